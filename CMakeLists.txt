@@ -13,6 +13,7 @@ endif()
 
 include(cmake/compiler.cmake)
 include(cmake/layers.cmake)
+include(cmake/embed.cmake)
 
 file(GLOB features CONFIGURE_DEPENDS cmake/features/*.cmake)
 

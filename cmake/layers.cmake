@@ -38,6 +38,7 @@ target_include_directories(fore_base PUBLIC include src PRIVATE ${XXHASH_INCLUDE
 
 forefeed_layer(format fore_base PkgConfig::JANSSON PkgConfig::EXPAT)
 forefeed_layer(model fore_base)
+forefeed_layer(device fore_base ${CMAKE_DL_LIBS})
 forefeed_layer(net fore_format PkgConfig::CURL PkgConfig::CRYPTO)
 forefeed_layer(transform fore_format PkgConfig::JPEG)
 forefeed_layer(store fore_net)

@@ -3,19 +3,10 @@
 
 file(GLOB module_sources CONFIGURE_DEPENDS modules/ffmpeg/*.c)
 set(module_headers src/transform/ffmpeg.h modules/ffmpeg/module.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${module_headers} ${module_sources})
-
-set(module_text "")
-
-foreach(file ${module_headers} ${module_sources})
-  file(READ ${file} text)
-  string(REGEX REPLACE "#include \"[^\"]*\"" "" text "${text}")
-  string(APPEND module_text "${text}")
-endforeach()
+forefeed_join_sources(module_text ${module_headers} ${module_sources})
 
 string(SHA256 module_digest "${module_text}")
-string(HEX "#define FORE_FFMPEG_DIGEST \"${module_digest}\"\n${module_text}" module_bytes)
-string(REGEX REPLACE "(..)" "0x\\1," module_bytes "${module_bytes}")
+forefeed_byte_list(module_bytes "#define FORE_FFMPEG_DIGEST \"${module_digest}\"\n${module_text}")
 
 file(CONFIGURE OUTPUT module_source.c CONTENT [[
 #include "transform/module.h"
