@@ -11,6 +11,15 @@ from support.programs import make_certificate
 from support.servers import Proxy, WebServer
 
 
+def pytest_runtest_setup(item):
+    """A GPU is the one thing that CI may lack."""
+    if item.get_closest_marker("gpu") is not None:
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
+
+
 def is_inherited_setting(name: str) -> bool:
     if name.startswith("FOREFEED_TEST_"):
         return False

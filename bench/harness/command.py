@@ -25,6 +25,7 @@ class Benchmark:
     rows: dict[str, Callable[[Any], list[Table]]]
     contenders: Collection[str]
     open: Callable[[argparse.Namespace], contextlib.AbstractContextManager]
+    add_options: Callable[[argparse.ArgumentParser], None] = lambda parser: None
 
 
 def add_list_option(parser: argparse.ArgumentParser, option: str, known: Collection[str]) -> None:
@@ -49,6 +50,7 @@ def parse_options(benchmark: Benchmark) -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--sweep", action="store_true", help="run every candidate setting once")
     parser.add_argument("--prepare", action="store_true", help="make the data and measure nothing")
+    benchmark.add_options(parser)
 
     return parser.parse_args()
 

@@ -20,6 +20,9 @@ ACCESS_KEY = "benchmark"
 SECRET_KEY = "benchmark-secret"
 REGION = "us-east-1"
 
+# As the name of an environment: the one that is running, in which nothing is installed.
+OWN = "own"
+
 # SPDL and torchcodec load FFmpeg's libraries, and Forefeed builds its module against them.
 MEDIA_PACKAGES = ("ffmpeg", "libavformat-dev", "libavcodec-dev", "libswresample-dev")
 SYSTEM_PACKAGES = (*MEDIA_PACKAGES, "fuse3", "libfuse3-dev", "time")
@@ -43,11 +46,15 @@ FOREIGN_VARIABLES = re.compile(
 )
 
 
-def variables() -> dict[str, str]:
+def variables(environment: str = "") -> dict[str, str]:
     """The environment of every process: dummy keys, no metadata service, no version checks."""
     inherited = {
         name: value for name, value in os.environ.items() if not FOREIGN_VARIABLES.fullmatch(name)
     }
+
+    # Packages that we did not install have their bytecode beside them, and a prefix would hide it.
+    if environment != OWN:
+        inherited["PYTHONPYCACHEPREFIX"] = str(folders.WORK / "bytecode")
 
     return inherited | {
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,
@@ -66,7 +73,6 @@ def variables() -> dict[str, str]:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "PYTHONPATH": f"{folders.CHECKOUT}{os.pathsep}{folders.CHECKOUT / 'tests'}",
-        "PYTHONPYCACHEPREFIX": str(folders.WORK / "bytecode"),
     }
 
 
@@ -99,9 +105,19 @@ def pinned_versions(name: str) -> dict[str, str]:
     return dict(re.findall(r"^([\w-]+)==(\S+)$", requirements_file(name).read_text(), re.MULTILINE))
 
 
+def name_for(benchmark: str) -> str:
+    """A machine with a GPU may have no network, and has a PyTorch that suits its driver."""
+    if benchmark == "gpu":
+        return OWN
+    return benchmark if requirements_file(benchmark).exists() else "peers"
+
+
 @functools.cache
 def python(name: str) -> Path:
     """The interpreter of a virtual environment that holds bench/requirements/NAME.txt."""
+    if name == OWN:
+        return Path(sys.executable)
+
     folder = folders.WORK / "environments" / name
     interpreter = folder / "bin" / "python"
 

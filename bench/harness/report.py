@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -40,6 +41,9 @@ def describe_machine() -> str:
 
 
 def describe_checkout() -> str:
+    if shutil.which("git") is None:
+        return "unknown"
+
     command = ["git", "-C", folders.CHECKOUT, "describe", "--always", "--dirty"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or "unknown"
 

@@ -21,7 +21,7 @@ class Launcher:
 
     def __init__(self, module: str, environment: str, needs_product: bool = False):
         python = environments.python(environment)
-        variables = environments.variables()
+        variables = environments.variables(environment)
 
         if needs_product:
             variables["PYTHONPATH"] += f"{os.pathsep}{environments.product_folder()}"

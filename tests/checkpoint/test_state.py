@@ -446,7 +446,7 @@ def test_the_fingerprint_for_devices_tells_a_bit_and_an_order():
     assert len(set(found)) == len(prints)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_tensors_on_a_gpu_go_through_pinned_memory(run):
     saved, live = (
         {key: each.cuda() for key, each in make_tensors(seed, 3, 10**6).items()} for seed in (1, 2)
