@@ -1,0 +1,1 @@
+"""The benchmark of gathering rows from a table ten times the size of memory."""

@@ -1,0 +1,1 @@
+"""Each module here has a `run(job)`, which is called in a process of its own."""
