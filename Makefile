@@ -10,7 +10,7 @@ PYTEST_OPTIONS :=
 TEST_JOBS ?= 3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf ca-certificates libcurl4-openssl-dev \
-    libssl-dev libexpat1-dev libjansson-dev libjpeg-dev libxxhash-dev
+    libssl-dev libexpat1-dev libjansson-dev libjpeg-dev libxxhash-dev liburing-dev
 PYTHON_PACKAGES := python3 python3-dev python3-venv binutils
 TEST_PACKAGES := clang-format-14 clang-tidy-14 libcmocka-dev g++ git openssl \
     util-linux mount e2fsprogs iproute2

@@ -29,6 +29,7 @@ enum fore_status {
     FORE_IO,          /* a system call failed */
     FORE_NO_MEMORY,
     FORE_INTERRUPTED, /* the observer asked to stop */
+    FORE_OUT_OF_RANGE, /* an array has no such row */
 };
 
 #define FORE_ERROR_BYTES 2048

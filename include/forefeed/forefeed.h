@@ -3,6 +3,7 @@
 #ifndef FOREFEED_FOREFEED_H
 #define FOREFEED_FOREFEED_H
 
+#include <forefeed/array.h>
 #include <forefeed/dataset.h>
 #include <forefeed/hint.h>
 #include <forefeed/loader.h>

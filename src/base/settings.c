@@ -106,6 +106,11 @@ static const struct setting table[] = {
      fore_count_parse,
      0,
      1},
+    {{"FOREFEED_IO_URING", "1", "0 makes arrays read local disks with threads instead"},
+     AT(io_uring),
+     fore_count_parse,
+     0,
+     1},
 };
 
 static enum fore_status apply(const struct setting *setting, const char *text, void *member,

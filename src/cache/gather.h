@@ -17,6 +17,7 @@ struct fore_gather_spec {
 
     uint64_t tick;
     bool shared; /* other processes want these bytes too, so they go through the folder */
+    bool sparse; /* little of each block is wanted, so its file is not read ahead */
 };
 
 /* Fetching starts at the next fore_cache_submit, in the order of declaration. */

@@ -135,7 +135,7 @@ static enum fore_status ask_origin(struct load *load, size_t number, bool may_sh
 
     struct fore_gather_spec spec = {load->checkpoint->sources[run->file].object, flight->segments,
                                     flight->segment_count, number,
-                                    may_share && goes_through_folder(load, run)};
+                                    .shared = may_share && goes_through_folder(load, run)};
 
     if (spec.shared || fore_object_is_local(spec.object))
         flight->held_bytes += run->size_bytes;

@@ -4,11 +4,9 @@
 
 #include <inttypes.h>
 
-#include "base/buffer.h"
 #include "format/cursor.h"
 
 #define MAGIC "\x93NUMPY"
-#define DIMENSIONS_MAX 32
 #define NUMBER_MAX (UINT64_C(1) << 56)
 
 bool fore_npy_has_magic(struct fore_view head)
@@ -70,7 +68,8 @@ static bool take_type(struct fore_cursor *text, struct fore_npy *array)
     if (!take(text, "'") && !take(text, "\""))
         return false;
 
-    uint8_t quote = text->at[-1];
+    const uint8_t *start = text->at;
+    uint8_t quote = start[-1];
     uint64_t order = fore_cursor_little_endian(text, 1);
 
     array->kind = (char)fore_cursor_little_endian(text, 1);
@@ -79,8 +78,24 @@ static bool take_type(struct fore_cursor *text, struct fore_npy *array)
     if (!take_number(text, &array->item_bytes) || fore_cursor_little_endian(text, 1) != quote)
         return false;
 
+    array->type = (struct fore_view){start, (size_t)(text->at - 1 - start)};
     array->item_bytes *= array->kind == 'U' ? 4 : 1;
     return (order == '<' || order == '>' || order == '|') && has_sound_size(array);
+}
+
+static const char *name_other_items(const struct fore_npy *array)
+{
+    switch (array->kind) {
+    case 0:
+        return ", but structured records";
+    case 'O':
+        return ", but Python objects";
+    case 'M':
+    case 'm':
+        return ", but dates or durations";
+    default:
+        return "";
+    }
 }
 
 static bool take_shape(struct fore_cursor *text, struct fore_npy *array)
@@ -93,9 +108,11 @@ static bool take_shape(struct fore_cursor *text, struct fore_npy *array)
     for (array->item_count = 1; !take(text, ")"); array->dimension_count++) {
         uint64_t side;
 
-        if (!may_go_on || array->dimension_count == DIMENSIONS_MAX || !take_number(text, &side) ||
+        if (!may_go_on || array->dimension_count == FORE_NPY_DIMENSIONS_MAX || !take_number(text, &side) ||
             __builtin_mul_overflow(array->item_count, side, &array->item_count))
             return false;
+
+        array->shape[array->dimension_count] = side;
 
         /* Python 2 wrote long integers so. */
         take(text, "L");
@@ -126,7 +143,7 @@ static enum fore_status parse_dict(struct fore_cursor text, struct fore_npy *arr
         if (take_key(&text, "'descr'", "\"descr\"", &has_type)) {
             if (!take_type(&text, array))
                 return fore_fail(error, FORE_UNSUPPORTED,
-                                 "its items are not plain numbers or strings");
+                                 "its items are not plain numbers or strings%s", name_other_items(array));
         } else if (take_key(&text, "'fortran_order'", "\"fortran_order\"", &has_order)) {
             array->fortran_order = take(&text, "True");
             sound = array->fortran_order || take(&text, "False");
@@ -180,4 +197,21 @@ enum fore_status fore_npy_parse(struct fore_view head, uint64_t file_bytes, stru
                          "it is cut short: it holds %" PRIu64 " of its %" PRIu64 " items",
                          items_held, array->item_count);
     return FORE_OK;
+}
+
+void fore_npy_write(struct fore_buffer *header, const char *type, const uint64_t *shape,
+                    size_t dimension_count)
+{
+    uint16_t dict_bytes = FORE_NPY_HEADER_BYTES_MAX - strlen(MAGIC) - 4;
+    uint8_t version_and_length[] = {1, 0, (uint8_t)dict_bytes, (uint8_t)(dict_bytes >> 8)};
+
+    fore_buffer_print(header, "%s", MAGIC);
+    fore_buffer_append(header, version_and_length, sizeof version_and_length);
+    fore_buffer_print(header, "{'descr': '%.32s', 'fortran_order': False, 'shape': (", type);
+
+    for (size_t i = 0; i < dimension_count; i++)
+        fore_buffer_print(header, "%" PRIu64 ", ", shape[i]);
+
+    fore_buffer_print(header, "), }");
+    fore_buffer_print(header, "%*s\n", (int)(FORE_NPY_HEADER_BYTES_MAX - 1 - header->length), "");
 }

@@ -1,0 +1,126 @@
+/* Resolves misses in passes, each of as many lines as the workspace holds. */
+
+#include "array/misses.h"
+
+#include "array/order.h"
+#include "array/storage.h"
+#include "base/parallel.h"
+
+#define OFFERS_A_TURN 2048
+#define WARMING_DISTANCE 8
+
+struct pass {
+    struct fore_array *array;
+    const struct fore_misses_spec *spec;
+    size_t landing_count;
+    size_t wanted_count; /* and as many offers */
+};
+
+/* Another thread or rank may have brought the line since it was missed. */
+static bool land_from_table(struct pass *pass, uint64_t line, unsigned hold, uint8_t *landing)
+{
+    const struct fore_table *table = &pass->array->host;
+    struct fore_place place = fore_table_find(table, line);
+
+    if (place.tag == 0)
+        return false;
+
+    if (pass->spec->landed != NULL)
+        return fore_table_read(table, place, 0, landing, table->stride_bytes);
+
+    fore_store_half(&table->holds[place.slot], hold);
+    return true;
+}
+
+/* Gives a landing to the misses that begin with one line, and returns how many they are. */
+static size_t plan_line(struct pass *pass, struct fore_miss *misses, size_t count)
+{
+    const struct fore_array_budget *budget = &pass->array->budget;
+    struct fore_workspace *workspace = pass->spec->workspace;
+    uint64_t line = misses[0].row >> budget->line_shift;
+    unsigned landing = (unsigned)pass->landing_count++;
+    uint8_t *data = workspace->landings + landing * budget->stride_bytes;
+    size_t alike = 0;
+
+    for (; alike < count && misses[alike].row >> budget->line_shift == line; alike++)
+        misses[alike].landing = landing;
+
+    /* The sort is stable, so this is the line's last use. */
+    unsigned hold = pass->spec->landed == NULL ? misses[alike - 1].position : 0;
+    uint64_t offset = line * budget->line_bytes;
+    uint64_t length = fore_min(budget->line_bytes, pass->array->files.size_bytes - offset);
+
+    if (!land_from_table(pass, line, hold, data)) {
+        workspace->offers[pass->wanted_count] = (struct fore_miss){line, hold, landing};
+        workspace->wanted[pass->wanted_count++] = (struct fore_segment){offset, length, data};
+    }
+    return alike;
+}
+
+static enum fore_status offer_some(void *context, size_t number, struct fore_error *error)
+{
+    const struct pass *pass = context;
+    const struct fore_table *table = &pass->array->host;
+    const struct fore_workspace *workspace = pass->spec->workspace;
+    size_t end = fore_min((number + 1) * OFFERS_A_TURN, pass->wanted_count);
+
+    (void)error;
+
+    for (size_t i = number * OFFERS_A_TURN; i < end; i++) {
+        const struct fore_miss *offer = &workspace->offers[i];
+
+        if (i + WARMING_DISTANCE < end)
+            fore_table_prefetch(table, offer[WARMING_DISTANCE].row);
+
+        struct fore_place place =
+            fore_table_claim(table, offer->row, pass->spec->seen, offer->position);
+
+        if (place.tag != 0) {
+            fore_copy_racing(fore_table_line(table, place),
+                             fore_miss_line(pass->array, workspace, offer), table->stride_bytes);
+            fore_table_publish(table, place, true);
+        }
+    }
+    return FORE_OK;
+}
+
+static enum fore_status fetch(struct pass *pass, struct fore_error *error)
+{
+    struct fore_array *array = pass->array;
+    struct fore_workspace *workspace = pass->spec->workspace;
+    enum fore_status status =
+        fore_storage_read(array, workspace, workspace->wanted, pass->wanted_count, error);
+
+    if (status != FORE_OK)
+        return status;
+
+    fore_array_count(array, FORE_ARRAY_FETCHED_ROWS, pass->wanted_count << array->budget.line_shift);
+
+    if (array->host.set_count == 0)
+        return FORE_OK;
+    return fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN), array->threads,
+                             offer_some, pass, error);
+}
+
+enum fore_status fore_misses_resolve(struct fore_array *array, const struct fore_misses_spec *spec,
+                                     struct fore_error *error)
+{
+    struct fore_workspace *workspace = spec->workspace;
+    struct fore_miss *misses = workspace->misses;
+    enum fore_status status = FORE_OK;
+
+    fore_misses_sort(misses, workspace->spare, spec->count);
+
+    for (size_t first = 0, end = 0; status == FORE_OK && first < spec->count; first = end) {
+        struct pass pass = {.array = array, .spec = spec};
+
+        while (end < spec->count && pass.landing_count < workspace->size.line_count)
+            end += plan_line(&pass, misses + end, spec->count - end);
+
+        status = fetch(&pass, error);
+
+        if (status == FORE_OK && spec->landed != NULL)
+            status = spec->landed(spec->context, misses + first, end - first, error);
+    }
+    return status;
+}
