@@ -80,11 +80,9 @@ FORE_API FORE_MUST_USE enum fore_status fore_array_open(const char *const *urls,
 
 /* Makes a local file of zeros, which take no room yet. It is safetensors if its name says so, with
  * one tensor, and else .npy; `type` is in that format's terms. */
-FORE_API FORE_MUST_USE enum fore_status fore_array_create(const char *path, const char *type,
-                                                          const uint64_t *shape,
-                                                          size_t dimension_count,
-                                                          const char *tensor,
-                                                          struct fore_error *error);
+FORE_API FORE_MUST_USE enum fore_status
+fore_array_create(const char *path, const char *type, const uint64_t *shape, size_t dimension_count,
+                  const char *tensor, struct fore_error *error);
 
 /* Its windows and its view must have been closed. Does not flush. Takes NULL. */
 FORE_API void fore_array_close(struct fore_array *array);
@@ -100,11 +98,9 @@ FORE_API bool fore_array_counter(const struct fore_array *array, size_t number, 
                                  double *value);
 
 /* A negative index counts from the end, and one outside the array is FORE_OUT_OF_RANGE. */
-FORE_API FORE_MUST_USE enum fore_status fore_array_gather(struct fore_array *array,
-                                                          const int64_t *indices, size_t count,
-                                                          bool indices_on_gpu,
-                                                          struct fore_array_target target,
-                                                          struct fore_error *error);
+FORE_API FORE_MUST_USE enum fore_status
+fore_array_gather(struct fore_array *array, const int64_t *indices, size_t count,
+                  bool indices_on_gpu, struct fore_array_target target, struct fore_error *error);
 
 /* Neighbouring rows, straight from storage: a scan pushes nothing out of the caches. */
 FORE_API FORE_MUST_USE enum fore_status fore_array_read(struct fore_array *array,

@@ -28,7 +28,7 @@ enum fore_status {
     FORE_UNSUPPORTED, /* valid, but beyond this store or this version */
     FORE_IO,          /* a system call failed */
     FORE_NO_MEMORY,
-    FORE_INTERRUPTED, /* the observer asked to stop */
+    FORE_INTERRUPTED,  /* the observer asked to stop */
     FORE_OUT_OF_RANGE, /* an array has no such row */
 };
 

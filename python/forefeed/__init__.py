@@ -1,6 +1,7 @@
 """Forefeed keeps GPUs from waiting on storage. Start with `pack`, `Dataset` and `Loader`."""
 
 from forefeed import _native
+from forefeed.array import Array, get_include
 from forefeed.dataset import Dataset, pack
 from forefeed.errors import (
     BadSampleError,
@@ -25,6 +26,7 @@ from forefeed.tokens import Tokens
 __version__: str = _native.version
 
 __all__ = [
+    "Array",
     "BadSampleError",
     "Bytes",
     "ChangedError",
@@ -47,6 +49,7 @@ __all__ = [
     "UnsupportedError",
     "audio",
     "fit_costs",
+    "get_include",
     "hint",
     "image",
     "integer",

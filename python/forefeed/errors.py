@@ -54,6 +54,10 @@ class SampleIndexError(Error, IndexError):
     """A dataset has no sample with that number."""
 
 
+class RowIndexError(Error, IndexError):
+    """An array has no such row, or an index is of the wrong kind."""
+
+
 class ForefeedWarning(UserWarning):
     """Work goes on, but something deserves attention."""
 
@@ -69,6 +73,7 @@ _CLASSES: dict[int, type[Error]] = {
     7: BadSampleError,
     8: UnavailableError,
     9: UnsupportedError,
+    13: RowIndexError,
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from forefeed import loader
+from forefeed import array, loader
 from forefeed.batches import Batch
 from forefeed.checkpoints.checkpointer import Checkpointer
 from forefeed.checkpoints.importing import import_checkpoint
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "RNG",
+    "Array",
     "Checkpointer",
     "IterableDataset",
     "Loader",
@@ -48,6 +49,12 @@ def __getattr__(name: str) -> Any:
     from forefeed.checkpoints import storage
 
     return getattr(storage, name)
+
+
+class Array(array.Array):
+    """`forefeed.Array`, giving tensors on the CPU too, of any of PyTorch's types."""
+
+    _gives_tensors = True
 
 
 class Loader(loader.Loader):

@@ -9,6 +9,7 @@
 
 #define PROGRESS_PERIOD_NS (100 * FORE_MILLISECOND_NS)
 
+PyTypeObject *array_type;
 PyTypeObject *dataset_type;
 PyTypeObject *buffer_type;
 PyTypeObject *snapshot_type;
@@ -237,6 +238,7 @@ static PyMethodDef functions[] = {
     {"await_hint", await_hint, METH_O, NULL},
     {"cancel_hint", cancel_hint, METH_O, NULL},
     {"check_field", check_field, METH_O, NULL},
+    {"create_array", create_array, METH_VARARGS, NULL},
     {"describe_hint", describe_hint, METH_O, NULL},
     {"hash_ranges", hash_ranges, METH_VARARGS, NULL},
     {"open_hint", open_hint, METH_VARARGS, NULL},
@@ -269,6 +271,8 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
 
     if (module == NULL || (dataset_type = add_type(module, &dataset_spec)) == NULL ||
+        (array_type = add_type(module, &array_spec)) == NULL ||
+        add_type(module, &window_spec) == NULL ||
         (buffer_type = add_type(module, &buffer_spec)) == NULL ||
         (snapshot_type = add_type(module, &snapshot_spec)) == NULL ||
         (stored_type = add_type(module, &stored_spec)) == NULL ||

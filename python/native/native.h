@@ -56,6 +56,8 @@ struct dataset_object {
     struct fore_dataset *dataset;
 };
 
+extern PyType_Spec array_spec;
+extern PyType_Spec window_spec;
 extern PyType_Spec dataset_spec;
 extern PyType_Spec packer_spec;
 extern PyType_Spec loader_spec;
@@ -64,6 +66,7 @@ extern PyType_Spec series_spec;
 extern PyType_Spec snapshot_spec;
 extern PyType_Spec stored_spec;
 
+extern PyTypeObject *array_type;
 extern PyTypeObject *dataset_type;
 extern PyTypeObject *buffer_type;
 extern PyTypeObject *snapshot_type;
@@ -96,6 +99,7 @@ void field_list_fini(struct field_list *list);
 PyObject *await_hint(PyObject *module, PyObject *capsule);
 PyObject *cancel_hint(PyObject *module, PyObject *capsule);
 PyObject *check_field(PyObject *module, PyObject *description);
+PyObject *create_array(PyObject *module, PyObject *arguments);
 PyObject *describe_hint(PyObject *module, PyObject *capsule);
 PyObject *hash_ranges(PyObject *module, PyObject *arguments);
 PyObject *open_hint(PyObject *module, PyObject *arguments);

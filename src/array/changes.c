@@ -226,7 +226,8 @@ void fore_changes_note(struct fore_changes *changes, uint64_t first_line, uint64
     struct fore_changes_log *log = changes->log;
     uint64_t number = log->noted;
 
-    if (line_count > 0 && number > log->count && fore_changes_line(changes, number - 1) == first_line) {
+    if (line_count > 0 && number > log->count &&
+        fore_changes_line(changes, number - 1) == first_line) {
         first_line++;
         line_count--;
     }

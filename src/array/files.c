@@ -56,7 +56,8 @@ enum fore_status fore_array_files_name(struct fore_array_files *files, const cha
     enum fore_status status = FORE_OK;
 
     for (size_t i = 0; status == FORE_OK && i < url_count; i++)
-        status = access(urls[i], F_OK) == 0 ? fore_texts_add(&names, urls[i], error) : fore_braces_expand(urls[i], &names, error);
+        status = access(urls[i], F_OK) == 0 ? fore_texts_add(&names, urls[i], error)
+                                            : fore_braces_expand(urls[i], &names, error);
 
     if (status == FORE_OK)
         status = add_files(files, &names, settings, error);

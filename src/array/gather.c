@@ -18,7 +18,8 @@
 /* Past this, the processor has noticed the pattern by itself. */
 #define WARMED_BYTES_MAX 512
 
-/* Less work than this is not worth another thread. A row costs about as much as these bytes more. */
+/* Less work than this is not worth another thread. A row costs about as much as these bytes more.
+ */
 #define TURN_BYTES FORE_MIB
 #define LOOKUP_BYTES 256
 
@@ -147,7 +148,8 @@ static enum fore_status gather_slice(struct slice *slice, struct fore_error *err
     size_t turns = fore_divide_up(slice->count, slice->turn_rows);
 
     enum fore_status status = fore_parallel_for(turns, array->threads, copy_hits, slice, error);
-    struct fore_misses_spec spec = {&array->for_callers, slice->miss_count, seen, copy_landed, slice};
+    struct fore_misses_spec spec = {&array->for_callers, slice->miss_count, seen, copy_landed,
+                                    slice};
 
     if (status != FORE_OK)
         return status;

@@ -77,8 +77,9 @@ static enum fore_status take_memory(struct fore_array *array, uint64_t room_byte
     uint64_t set_count =
         fore_array_sets_within(&array->budget, room_bytes - fore_min(room_bytes, tag_bytes));
 
-    enum fore_status status = take_zeros(array, fore_table_bytes(set_count, stride_bytes),
-                                         fore_table_head_bytes(set_count), &array->front_memory, error);
+    enum fore_status status =
+        take_zeros(array, fore_table_bytes(set_count, stride_bytes),
+                   fore_table_head_bytes(set_count), &array->front_memory, error);
     if (status != FORE_OK)
         return fore_error_wrap(error, status, "gpu_cache_size");
 
@@ -103,8 +104,8 @@ static enum fore_status pin_memory(struct fore_array *array, struct fore_error *
     if (status != FORE_OK)
         return status;
 
-    status = fore_cuda_pin(array->cuda, array->host_memory.memory, array->host_memory.size_bytes,
-                           error);
+    status =
+        fore_cuda_pin(array->cuda, array->host_memory.memory, array->host_memory.size_bytes, error);
     gpu->is_host_pinned = status == FORE_OK;
     return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "cache_size");
 }
@@ -174,9 +175,9 @@ static enum fore_status start(struct fore_array *array, enum kernel kernel, void
         uint64_t sizes = launch.row_bytes | (uintptr_t)launch.rows | FORE_CHUNK_BYTES;
 
         launch.unit_bytes = sizes & (~sizes + 1);
-        launch.rows_a_warp = fore_clamp(
-            fore_min(fore_divide_up(launch.count, warps), WARP_BYTES / launch.row_bytes), 1,
-            FORE_WARP_LANES);
+        launch.rows_a_warp =
+            fore_clamp(fore_min(fore_divide_up(launch.count, warps), WARP_BYTES / launch.row_bytes),
+                       1, FORE_WARP_LANES);
     }
 
     uint64_t blocks = fore_divide_up(fore_divide_up(launch.count, launch.rows_a_warp),
@@ -191,7 +192,8 @@ static enum fore_status finish(struct fore_array *array, void *stream, enum fore
                                struct fore_error *error)
 {
     struct fore_error later;
-    enum fore_status waited = fore_cuda_wait(array->cuda, stream, status == FORE_OK ? error : &later);
+    enum fore_status waited =
+        fore_cuda_wait(array->cuda, stream, status == FORE_OK ? error : &later);
 
     return status == FORE_OK ? waited : status;
 }
@@ -391,7 +393,8 @@ enum fore_status fore_gpu_read(struct fore_array *array, struct fore_segment seg
 
     for (uint64_t done = 0; status == FORE_OK && done < segment.length; done += room_bytes) {
         struct fore_segment part = {segment.offset + done,
-                                    fore_min(room_bytes, segment.length - done), workspace->landings};
+                                    fore_min(room_bytes, segment.length - done),
+                                    workspace->landings};
 
         status = fore_storage_read(array, workspace, &part, 1, error);
         if (status == FORE_OK)
@@ -416,12 +419,14 @@ enum fore_status fore_gpu_copy(struct fore_array *array, void *target, const voi
                                size_t size_bytes, struct fore_error *error)
 {
     void *stream = array->gpu->stream;
-    enum fore_status status = fore_cuda_copy(array->cuda, stream, target, source, size_bytes, error);
+    enum fore_status status =
+        fore_cuda_copy(array->cuda, stream, target, source, size_bytes, error);
 
     return finish(array, stream, status, error);
 }
 
-enum fore_status fore_gpu_hold(struct fore_array *array, size_t first, size_t end, struct fore_error *error)
+enum fore_status fore_gpu_hold(struct fore_array *array, size_t first, size_t end,
+                               struct fore_error *error)
 {
     struct fore_launch launch = describe(array, 0);
 

@@ -36,8 +36,9 @@ static enum fore_status open_local(struct reading *reading, struct fore_error *e
     if (reading->descriptor < 0 || fstat(reading->descriptor, &status) != 0)
         return fore_fail_errno(error, "opening it");
     if (!S_ISREG(status.st_mode))
-        return fore_fail(error, FORE_INVALID,
-                         "it is not a file; name several files in a list, or as in part-{0..9}.npy");
+        return fore_fail(
+            error, FORE_INVALID,
+            "it is not a file; name several files in a list, or as in part-{0..9}.npy");
 
     posix_fadvise(reading->descriptor, 0, 0, POSIX_FADV_RANDOM);
     file->info = fore_object_info_of_file(&status);
@@ -173,8 +174,9 @@ static enum fore_status read_safetensors(struct reading *reading, struct fore_er
     if (status == FORE_OK) {
         snprintf(form->type, sizeof form->type, "%s", tensor->dtype->name);
         form->item_bytes = tensor->dtype->bytes;
-        reading->file->offset =
-            tensor->piece_count > 0 ? fore_contents_piece(&contents, tensor->first_piece)->offset : 0;
+        reading->file->offset = tensor->piece_count > 0
+                                    ? fore_contents_piece(&contents, tensor->first_piece)->offset
+                                    : 0;
         status = take_shape(form, tensor->shape, tensor->dimensions, error);
     }
 
@@ -188,8 +190,8 @@ static enum fore_status read_raw(struct reading *reading, struct fore_error *err
     uint64_t size_bytes = reading->file->info.size_bytes;
 
     if (options->raw_offset_bytes > size_bytes)
-        return fore_fail(error, FORE_INVALID, "it has only %" PRIu64 " bytes, fewer than the offset",
-                         size_bytes);
+        return fore_fail(error, FORE_INVALID,
+                         "it has only %" PRIu64 " bytes, fewer than the offset", size_bytes);
 
     uint64_t held_bytes = size_bytes - options->raw_offset_bytes;
 

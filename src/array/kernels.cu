@@ -149,8 +149,8 @@ FORE_SHARED fore_place find_on_host(const fore_launch &launch, bool wants, fore_
 
     fore_word set = fore_table_set(&launch.host, line);
     fore_place known = find_together<false>(launch.host_tags, wants, set, line, nullptr);
-    fore_place fresh = find_together<true>(launch.host.tags, wants && known.tag == 0, set, line,
-                                           launch.host_tags);
+    fore_place fresh =
+        find_together<true>(launch.host.tags, wants && known.tag == 0, set, line, launch.host_tags);
 
     return known.tag != 0 ? known : fresh;
 }

@@ -94,7 +94,8 @@ static enum fore_status fetch(struct pass *pass, struct fore_error *error)
     if (status != FORE_OK)
         return status;
 
-    fore_array_count(array, FORE_ARRAY_FETCHED_ROWS, pass->wanted_count << array->budget.line_shift);
+    fore_array_count(array, FORE_ARRAY_FETCHED_ROWS,
+                     pass->wanted_count << array->budget.line_shift);
 
     if (array->host.set_count == 0)
         return FORE_OK;

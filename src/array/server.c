@@ -114,7 +114,8 @@ static void sort_out(struct fore_server *server, size_t count)
         struct fore_ring_request request = *request_of(&service->ring, ticket);
 
         if (!is_sound(array, request.subject, request.written_bytes))
-            refuse(service, ticket, fore_fail(&error, FORE_CORRUPT, "a request is damaged"), &error);
+            refuse(service, ticket, fore_fail(&error, FORE_CORRUPT, "a request is damaged"),
+                   &error);
         else if (request.written_bytes > 0)
             writes_of(server)[server->write_count++] =
                 (struct fore_miss){request.subject, i, (unsigned)request.written_bytes};
@@ -172,7 +173,8 @@ static enum fore_status answer_landed(void *context, struct fore_miss *misses, s
         uint64_t ticket = server->first_ticket + miss->position;
 
         memcpy(fore_ring_parcel(ring, ticket),
-               fore_miss_line(server->service->array, &server->workspace, miss), ring->stride_bytes);
+               fore_miss_line(server->service->array, &server->workspace, miss),
+               ring->stride_bytes);
         answer(ring, ticket, server->seen);
     }
 

@@ -64,7 +64,8 @@ static enum fore_status take_memory(struct fore_service *service, struct fore_er
         return service->view != NULL ? FORE_OK : fore_fail_memory(error);
     }
 
-    enum fore_status status = fore_cuda_pin(array->cuda, service->slots, service->slot_bytes, error);
+    enum fore_status status =
+        fore_cuda_pin(array->cuda, service->slots, service->slot_bytes, error);
 
     service->is_pinned = status == FORE_OK;
     if (status != FORE_OK)
@@ -174,7 +175,8 @@ static enum fore_status start(struct fore_service *service, uint64_t timeout_ns,
     while (status == FORE_OK && service->server_count < FORE_ARRAY_SERVERS) {
         struct fore_server *server = &service->servers[service->server_count];
 
-        status = fore_thread_start(&server->thread, "fore-serve-gpu", fore_server_run, server, error);
+        status =
+            fore_thread_start(&server->thread, "fore-serve-gpu", fore_server_run, server, error);
         service->server_count += status == FORE_OK;
     }
 
@@ -257,7 +259,8 @@ static enum fore_status finish(struct fore_service *service, struct fore_error *
     struct fore_array *array = service->array;
     fore_word closed = FORE_RING_CLOSED;
     struct fore_ring ring;
-    enum fore_status status = array->cuda != NULL ? fore_cuda_wait_all(array->cuda, error) : FORE_OK;
+    enum fore_status status =
+        array->cuda != NULL ? fore_cuda_wait_all(array->cuda, error) : FORE_OK;
 
     stop_servers(service);
 

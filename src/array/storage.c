@@ -68,9 +68,9 @@ static size_t plan_reads(const struct round *round, const struct fore_storage_sh
     size_t count = 0;
 
     for (size_t done = 0; done < share->count; count++) {
-        size_t taken = fore_segments_merge(pieces + done, share->count - done,
-                                           round->array->merge_gap_bytes,
-                                           pieces[done].offset + span_bytes);
+        size_t taken =
+            fore_segments_merge(pieces + done, share->count - done, round->array->merge_gap_bytes,
+                                pieces[done].offset + span_bytes);
 
         reads[count] = (struct fore_scatter_read){pieces + done, (uint32_t)taken, share->descriptor,
                                                   .alignment = alignment};
@@ -183,7 +183,8 @@ enum fore_status fore_storage_read(struct fore_array *array, struct fore_workspa
             if (rest.offset >= file->start + file->length)
                 file = fore_array_file_at(&array->files, rest.offset);
 
-            enum fore_status status = has_room(&round, file) ? FORE_OK : finish_round(&round, error);
+            enum fore_status status =
+                has_room(&round, file) ? FORE_OK : finish_round(&round, error);
 
             if (status != FORE_OK)
                 return status;

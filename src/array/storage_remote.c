@@ -39,11 +39,13 @@ enum fore_status fore_remote_prepare(struct fore_array *array, struct fore_error
 
     for (size_t i = 0; i < array->files.count; i++) {
         struct fore_array_file *file = &array->files.items[i];
-        struct fore_object_spec spec = {file->url, file->info.size_bytes,
+        struct fore_object_spec spec = {file->url,
+                                        file->info.size_bytes,
                                         file->info.version[0] != 0 ? file->info.version : NULL,
                                         {0, file->info.size_bytes}};
         enum fore_status status =
-            file->is_local ? FORE_OK : fore_cache_add_object(array->cache, &spec, &file->object, error);
+            file->is_local ? FORE_OK
+                           : fore_cache_add_object(array->cache, &spec, &file->object, error);
 
         if (status != FORE_OK)
             return fore_array_file_blame(file, status, error);
@@ -79,8 +81,8 @@ static bool take_run(struct errand *errand, struct run *run, struct fore_gather_
                                            errand->gap_bytes, first->offset + reach);
 
         run->file = share->file;
-        *spec = (struct fore_gather_spec){share->file->object, first, count,
-                                          .shared = reads_blocks, .sparse = true};
+        *spec = (struct fore_gather_spec){share->file->object, first, count, .shared = reads_blocks,
+                                          .sparse = true};
 
         errand->next.done = (errand->next.done + count) % share->count;
         errand->next.share += errand->next.done == 0;
@@ -150,10 +152,10 @@ enum fore_status fore_remote_read(struct fore_array *array, struct fore_workspac
     uint64_t room_bytes = array->budget.remote_bytes / 2;
 
     /* What is under way takes memory: a block, or a buffer for the widest gap. */
-    uint64_t flying = array->reads_blocks ? room_bytes / FORE_BLOCK_BYTES
-                                          : 2 * array->settings.connections;
-    size_t threads = fore_clamp(fore_min(flying, last->first + last->count), 1,
-                                FORE_PARALLEL_THREADS_MAX);
+    uint64_t flying =
+        array->reads_blocks ? room_bytes / FORE_BLOCK_BYTES : 2 * array->settings.connections;
+    size_t threads =
+        fore_clamp(fore_min(flying, last->first + last->count), 1, FORE_PARALLEL_THREADS_MAX);
 
     struct errand errand = {
         .array = array,

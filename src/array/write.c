@@ -44,7 +44,8 @@ static enum fore_status enlist_for(struct fore_array_file *file, struct fore_err
     if (status.st_ino != file->inode)
         return fore_fail(error, FORE_CHANGED, "it was replaced while it was being opened");
     if (!fore_lock_try(file->writer, FORE_LOCK_CLAIM, 0))
-        return fore_fail(error, FORE_DENIED, "it is open for writing already, and takes one writer");
+        return fore_fail(error, FORE_DENIED,
+                         "it is open for writing already, and takes one writer");
 
     posix_fadvise(file->writer, 0, 0, POSIX_FADV_RANDOM);
     return FORE_OK;
@@ -209,8 +210,8 @@ enum fore_status fore_array_write(struct fore_array *array, uint64_t first_row, 
 }
 
 /* The indices are in range, and fit the workspace's misses. */
-static enum fore_status scatter_slice(struct fore_array *array, const int64_t *indices, size_t count,
-                                      const uint8_t *rows, struct fore_error *error)
+static enum fore_status scatter_slice(struct fore_array *array, const int64_t *indices,
+                                      size_t count, const uint8_t *rows, struct fore_error *error)
 {
     struct fore_workspace *workspace = &array->for_callers;
     struct fore_miss *order = workspace->misses;
@@ -229,8 +230,9 @@ static enum fore_status scatter_slice(struct fore_array *array, const int64_t *i
 
     for (size_t i = 0; status == FORE_OK && i < count; i++) {
         if (i + 1 == count || order[i + 1].row != order[i].row)
-            workspace->pieces[listed++] = (struct fore_segment){
-                order[i].row * row_bytes, row_bytes, (uint8_t *)rows + order[i].position * row_bytes};
+            workspace->pieces[listed++] =
+                (struct fore_segment){order[i].row * row_bytes, row_bytes,
+                                      (uint8_t *)rows + order[i].position * row_bytes};
 
         if (listed < workspace->piece_capacity && i + 1 < count)
             continue;

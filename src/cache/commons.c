@@ -73,7 +73,8 @@ static bool leads_to(const char *path, const char *entry)
     char expected[PATH_BYTES];
     char found[PATH_BYTES] = {0};
 
-    snprintf(expected, sizeof expected, "/memfd:" MEMORY_PREFIX "%.*s (deleted)", NAME_BYTES, entry);
+    snprintf(expected, sizeof expected, "/memfd:" MEMORY_PREFIX "%.*s (deleted)", NAME_BYTES,
+             entry);
     return readlink(path, found, sizeof found - 1) > 0 && strcmp(found, expected) == 0;
 }
 
@@ -200,7 +201,8 @@ enum fore_status fore_commons_join(const struct fore_commons_hall *hall,
     fore_lock_take(hall->locks, FORE_LOCK_LEDGER, spec->name.low, PATIENCE_NS);
     search(hall->folder, name, spec, commons);
 
-    enum fore_status status = commons->memory != NULL ? FORE_OK : create(name, spec, commons, error);
+    enum fore_status status =
+        commons->memory != NULL ? FORE_OK : create(name, spec, commons, error);
 
     if (status == FORE_OK)
         announce(hall->folder, name, commons);

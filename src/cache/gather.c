@@ -36,7 +36,8 @@ static enum fore_status declare_blocks(struct fore_gather *gather, struct fore_e
     uint64_t unit = object->local ? 1 : FORE_BLOCK_BYTES;
     uint64_t offset = gather->offset / unit * unit;
     uint64_t end = fore_min(fore_round_up(gather->end, unit), object->size_bytes);
-    struct fore_intent_spec spec = {object, offset, end - offset, .tick = gather->spec.tick, .immediate = gather->spec.sparse};
+    struct fore_intent_spec spec = {object, offset, end - offset, .tick = gather->spec.tick,
+                                    .immediate = gather->spec.sparse};
 
     return fore_intent_declare(&spec, &gather->intent, error);
 }

@@ -1,5 +1,6 @@
 /* Many small reads at once. The reads and the buffer are divided among lanes, each on a thread.
- * A lane uses its part of the buffer as a circle, so that reads of any mix of sizes fill its queue. */
+ * A lane uses its part of the buffer as a circle, so that reads of any mix of sizes fill its queue.
+ */
 
 #include "cache/scatter.h"
 
@@ -140,8 +141,9 @@ static enum fore_status read_now(const struct fore_scatter_read *read, uint8_t *
                                  struct fore_error *error)
 {
     for (uint64_t done = 0; done < needed_bytes(read);) {
-        ssize_t result = pread(read->descriptor, buffer + done, fore_scatter_read_bytes(read) - done,
-                               (off_t)(start_of(read) + done));
+        ssize_t result =
+            pread(read->descriptor, buffer + done, fore_scatter_read_bytes(read) - done,
+                  (off_t)(start_of(read) + done));
 
         if (result < 0 && errno == EINTR)
             continue;

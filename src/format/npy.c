@@ -108,7 +108,8 @@ static bool take_shape(struct fore_cursor *text, struct fore_npy *array)
     for (array->item_count = 1; !take(text, ")"); array->dimension_count++) {
         uint64_t side;
 
-        if (!may_go_on || array->dimension_count == FORE_NPY_DIMENSIONS_MAX || !take_number(text, &side) ||
+        if (!may_go_on || array->dimension_count == FORE_NPY_DIMENSIONS_MAX ||
+            !take_number(text, &side) ||
             __builtin_mul_overflow(array->item_count, side, &array->item_count))
             return false;
 
@@ -143,7 +144,8 @@ static enum fore_status parse_dict(struct fore_cursor text, struct fore_npy *arr
         if (take_key(&text, "'descr'", "\"descr\"", &has_type)) {
             if (!take_type(&text, array))
                 return fore_fail(error, FORE_UNSUPPORTED,
-                                 "its items are not plain numbers or strings%s", name_other_items(array));
+                                 "its items are not plain numbers or strings%s",
+                                 name_other_items(array));
         } else if (take_key(&text, "'fortran_order'", "\"fortran_order\"", &has_order)) {
             array->fortran_order = take(&text, "True");
             sound = array->fortran_order || take(&text, "False");

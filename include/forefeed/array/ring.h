@@ -32,8 +32,8 @@ enum fore_ring_failure {
 };
 
 struct fore_ring_request {
-    fore_word posted; /* the ticket plus 1, stored last */
-    fore_word subject; /* the line to read, or the offset in the array to write at */
+    fore_word posted;        /* the ticket plus 1, stored last */
+    fore_word subject;       /* the line to read, or the offset in the array to write at */
     fore_word written_bytes; /* 0 for a read */
     fore_word padding;
 };

@@ -77,7 +77,8 @@ FORE_SHARED bool fore_view_fetch(struct fore_array_view *view, unsigned crowd, u
     bool asks = fore_lane() == leader && (missing & team) != 0;
 
     fore_word ticket = fore_ring_queue(ring, crowd, fore_crowd_vote(crowd, asks));
-    bool has_posted = asks && !fore_ring_has_failed(ring) && fore_ring_post(ring, ticket, line, 0, 0);
+    bool has_posted =
+        asks && !fore_ring_has_failed(ring) && fore_ring_post(ring, ticket, line, 0, 0);
 
     fore_crowd_meet(crowd);
 
@@ -126,7 +127,8 @@ FORE_SHARED bool fore_view_read(struct fore_array_view *view, long long row, for
     bool is_hit = place.tag != 0 && fore_table_read(&view->table, place, offset, target, length);
     unsigned missing = fore_crowd_vote(crowd, !is_hit);
 
-    return missing == 0 || fore_view_fetch(view, crowd, team, missing, line, offset, target, length);
+    return missing == 0 ||
+           fore_view_fetch(view, crowd, team, missing, line, offset, target, length);
 }
 
 /* Returns once the file has the bytes and no cache has the old ones. */

@@ -1,0 +1,178 @@
+"""What an array's rows come as: NumPy arrays, or tensors. Also the names of their types."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from forefeed import arguments
+from forefeed.errors import InvalidError, UnsupportedError
+
+SAFETENSORS_TYPES = {
+    "BOOL": "bool",
+    "U8": "uint8",
+    "U16": "uint16",
+    "U32": "uint32",
+    "U64": "uint64",
+    "I8": "int8",
+    "I16": "int16",
+    "I32": "int32",
+    "I64": "int64",
+    "F16": "float16",
+    "F32": "float32",
+    "F64": "float64",
+    "C64": "complex64",
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+}
+
+
+@dataclass(frozen=True)
+class ItemType:
+    """`stored` is the type itself, or for one that NumPy lacks, an integer of its size."""
+
+    name: str
+    stored: np.dtype[Any]
+
+    @property
+    def is_numpys(self) -> bool:
+        return not self.name.startswith(("bfloat16", "float8_"))
+
+
+def item_type(dtype: Any) -> ItemType:
+    """Takes a type of NumPy or PyTorch, or its name there or in a file."""
+    name = SAFETENSORS_TYPES.get(dtype, dtype) if isinstance(dtype, str) else dtype
+    plain_name = str(getattr(name, "__name__", name)).removeprefix("torch.")
+
+    if plain_name == "bfloat16":
+        return ItemType(plain_name, np.dtype(np.int16))
+    if plain_name.startswith("float8_") and plain_name in SAFETENSORS_TYPES.values():
+        return ItemType(plain_name, np.dtype(np.uint8))
+
+    try:
+        stored = np.dtype(plain_name if str(name).startswith("torch.") else name)
+    except (TypeError, ValueError):
+        raise InvalidError(f"dtype must be a type of NumPy or PyTorch, not {dtype!r}") from None
+
+    if stored.hasobject or stored.itemsize == 0 or stored.subdtype is not None:
+        raise InvalidError(f"dtype must have plain items of a fixed size, and {stored} has not")
+    return ItemType(str(stored) if stored.kind in "SUV" else arguments.type_name(stored), stored)
+
+
+@dataclass(frozen=True)
+class Room:
+    """New rows, to be filled."""
+
+    rows: Any
+    address: int
+    stream: int = 0
+
+
+class Results(Protocol):
+    dtype: Any
+
+    def room(self, shape: tuple[int, ...]) -> Room: ...
+
+    def room_aside(self, shape: tuple[int, ...]) -> contextlib.AbstractContextManager[Room]:
+        """Room that can be filled without waiting for the work that the caller has queued."""
+
+    def stored(self, value: Any) -> np.ndarray[Any, Any]:
+        """The value on the host, in the stored type."""
+
+    def assign(self, rows: Any, key: Any, value: Any) -> None: ...
+
+
+class NumpyResults:
+    def __init__(self, items: ItemType) -> None:
+        self.dtype = items.stored if items.is_numpys else _extra_numpy_type(items.name)
+
+    def room(self, shape: tuple[int, ...]) -> Room:
+        rows = np.empty(shape, self.dtype)
+        return Room(rows, address_of(rows))
+
+    def room_aside(self, shape: tuple[int, ...]) -> contextlib.AbstractContextManager[Room]:
+        return contextlib.nullcontext(self.room(shape))
+
+    def stored(self, value: Any) -> np.ndarray[Any, Any]:
+        if hasattr(value, "detach"):
+            value = value.detach().cpu()
+            value = value.float() if str(value.dtype) == "torch.bfloat16" else value
+
+        return np.asarray(value, self.dtype)
+
+    def assign(self, rows: Any, key: Any, value: Any) -> None:
+        rows[key] = self.stored(value)
+
+
+class TorchResults:
+    def __init__(self, items: ItemType, device: str) -> None:
+        import torch
+
+        self._torch = torch
+        self._items = items
+        self._device = torch.device(device)
+        self._side_stream: Any = None
+        self.dtype: Any = getattr(torch, items.name, None)
+
+        if not isinstance(self.dtype, torch.dtype):
+            raise UnsupportedError(
+                f"PyTorch has no type for {items.name}; forefeed.Array reads it on the CPU"
+            )
+
+    def room(self, shape: tuple[int, ...]) -> Room:
+        rows = self._torch.empty(shape, dtype=self.dtype, device=self._device)
+        stream = self._torch.cuda.current_stream(self._device).cuda_stream if rows.is_cuda else 0
+
+        return Room(rows, rows.data_ptr(), stream)
+
+    @contextlib.contextmanager
+    def room_aside(self, shape: tuple[int, ...]) -> Iterator[Room]:
+        if self._device.type != "cuda":
+            yield self.room(shape)
+            return
+
+        cuda: Any = self._torch.cuda
+        self._side_stream = self._side_stream or cuda.Stream(self._device, priority=-1)
+
+        with cuda.stream(self._side_stream):
+            room = self.room(shape)
+
+        yield room
+        room.rows.record_stream(cuda.current_stream(self._device))
+
+    def _tensor(self, value: Any, device: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            value = np.require(value, value.dtype.newbyteorder("="), ["C", "W"])
+
+        return self._torch.as_tensor(value, dtype=self.dtype, device=device).detach()
+
+    def stored(self, value: Any) -> np.ndarray[Any, Any]:
+        tensor = self._tensor(value, "cpu").resolve_conj().resolve_neg()
+
+        return np.asarray(tensor.view(getattr(self._torch, self._items.stored.name)).numpy())
+
+    def assign(self, rows: Any, key: Any, value: Any) -> None:
+        rows[key] = self._tensor(value, rows.device)
+
+
+def address_of(array: Any) -> int:
+    is_numpy = isinstance(array, np.ndarray)
+    return int(array.__array_interface__["data"][0] if is_numpy else array.data_ptr())
+
+
+def _extra_numpy_type(name: str) -> np.dtype[Any]:
+    try:
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+    except (ImportError, AttributeError):
+        raise UnsupportedError(
+            f"NumPy has no {name}: use forefeed.torch.Array, or pip install ml_dtypes"
+        ) from None
+
+    return np.dtype(scalar)
