@@ -122,7 +122,7 @@ lint: lint-c lint-python types
 
 lint-c: test-packages
 	@echo "Checking C with $(CLANG_FORMAT) and $(CLANG_TIDY)"
-	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES) $(CUDA_FILES)
 	@scripts/quietly cmake --preset checked -B build/lint -DFOREFEED_PYTHON=ON
 	@printf '%s\n' $(filter-out %.h $(FOREIGN_C_FILES),$(C_FILES)) | \
 	    $(HUGE_PAGES) xargs --max-procs=$(JOBS) --max-args=1 \
@@ -136,7 +136,7 @@ types: $(TESTS)/ready
 	$(TESTS)/bin/mypy
 
 format: $(TOOLS)/ready test-packages
-	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(CLANG_FORMAT) -i $(C_FILES) $(CUDA_FILES)
 	$(TOOLS)/bin/ruff check --select I --fix
 	$(TOOLS)/bin/ruff format
 

@@ -69,14 +69,14 @@ template <class Row> struct array : rows {
  * of the stored items, as float4 does. */
 template <class Item> struct matrix : rows {
     struct row_of_items {
-        const matrix owner;
+        fore_array_view *view;
         long long row;
 
         __device__ Item operator[](long long column) const
         {
             Item value;
 
-            return owner.read(row, column, &value, 1) ? value : Item();
+            return matrix(view).read(row, column, &value, 1) ? value : Item();
         }
     };
 
@@ -93,7 +93,7 @@ template <class Item> struct matrix : rows {
 
     __device__ row_of_items operator[](long long row) const
     {
-        return {*this, row};
+        return {view, row};
     }
 
     /* Several neighbouring items for the price of one look-up. */
@@ -116,7 +116,7 @@ template <class Item> struct matrix : rows {
 
     __device__ bool fits(long long column) const
     {
-        bool is_whole = sizeof(Item) == view->item_bytes || sizeof(Item) % view->item_bytes == 0;
+        bool is_whole = sizeof(Item) % (unsigned)view->item_bytes == 0;
 
         return check(is_whole, FORE_RING_BAD_TYPE, sizeof(Item)) &&
                check(column >= 0 && column < columns(), FORE_RING_BAD_COLUMN,

@@ -146,6 +146,9 @@ FORE_API FORE_MUST_USE enum fore_status fore_array_view_open(struct fore_array *
                                                              struct fore_array_view **view,
                                                              struct fore_error *error);
 
+/* The requests that kernels have posted, and that have no answer yet. Does not wait for the GPU. */
+FORE_API size_t fore_array_view_outstanding(struct fore_array *array);
+
 /* Waits for all of the GPU's work, stops serving, and returns the first failure that a kernel met.
  * On the CPU, the threads that use the view must have finished. */
 FORE_API FORE_MUST_USE enum fore_status fore_array_view_close(struct fore_array *array,

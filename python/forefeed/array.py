@@ -4,7 +4,7 @@ import collections
 import contextlib
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -32,10 +32,11 @@ def get_include() -> str:
 
 @dataclass(frozen=True)
 class View:
-    """`pointer` is a kernel's argument. `slots` is how many requests can be outstanding."""
+    """`pointer` is a kernel's argument. Up to `slots` requests can be `outstanding()`."""
 
     pointer: int
     slots: int
+    outstanding: Callable[[], int]
 
 
 class Array:
@@ -365,7 +366,7 @@ class Array:
         pointer = native.open_view(max(arguments.duration_ns("timeout", timeout), 1))
 
         try:
-            yield View(pointer, self._slots)
+            yield View(pointer, self._slots, native.outstanding)
         finally:
             native.close_view()
 

@@ -309,6 +309,13 @@ static PyObject *array_open_view(PyObject *self, PyObject *timeout)
     return PyLong_FromVoidPtr(view);
 }
 
+static PyObject *array_outstanding(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct fore_array *array = open_array_of(self);
+
+    return array != NULL ? PyLong_FromSize_t(fore_array_view_outstanding(array)) : NULL;
+}
+
 static PyMethodDef array_methods[] = {
     {"close", array_close, METH_NOARGS, NULL},
     {"close_view", array_close_view, METH_NOARGS, NULL},
@@ -317,6 +324,7 @@ static PyMethodDef array_methods[] = {
     {"flush", array_flush, METH_NOARGS, NULL},
     {"gather", array_gather, METH_VARARGS, NULL},
     {"open_view", array_open_view, METH_O, NULL},
+    {"outstanding", array_outstanding, METH_NOARGS, NULL},
     {"read", array_read, METH_VARARGS, NULL},
     {"remove", array_remove, METH_NOARGS, NULL},
     {"scatter", array_scatter, METH_VARARGS, NULL},

@@ -218,6 +218,18 @@ enum fore_status fore_array_view_open(struct fore_array *array, uint64_t timeout
     return status;
 }
 
+size_t fore_array_view_outstanding(struct fore_array *array)
+{
+    size_t count = 0;
+
+    for (size_t slot = 0; fore_service_is_open(array) && slot < array->budget.ring_slots; slot++) {
+        const struct fore_ring *ring = &array->service->ring;
+
+        count += fore_load(&ring->requests[slot].posted) > fore_load(&ring->answers[slot].answered);
+    }
+    return count;
+}
+
 static enum fore_status explain(const struct fore_service *service, const struct fore_ring *ring,
                                 struct fore_error *error)
 {

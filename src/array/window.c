@@ -50,6 +50,7 @@ struct round {
     uint64_t room; /* in rows, which only a batch that is alone can pass */
 
     uint64_t seen;
+    bool only_holds;
     size_t sifted; /* the workspace's misses up to here are in no cache */
     size_t listed;
 };
@@ -105,7 +106,7 @@ static enum fore_status sift(struct round *round, struct fore_error *error)
 
         if (place.tag != 0)
             fore_store_half(&table->holds[place.slot], miss.position);
-        else
+        else if (!round->only_holds)
             misses[round->sifted++] = miss;
     }
 
@@ -114,7 +115,7 @@ static enum fore_status sift(struct round *round, struct fore_error *error)
 }
 
 /* Lets go of what only delivered batches held. That waits until now, when those of their lines that
- * later batches want are held anew. */
+ * the round wants are held anew. */
 static enum fore_status fetch(struct round *round, struct fore_error *error)
 {
     struct fore_array_window *window = round->window;
@@ -155,6 +156,25 @@ static enum fore_status list_batch(struct round *round, uint64_t number, struct 
     return status;
 }
 
+static enum fore_status list_batches(struct round *round, struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+
+    for (uint64_t number = round->first; status == FORE_OK && number < round->end; number++)
+        status = list_batch(round, number, error);
+
+    return status == FORE_OK ? sift(round, error) : status;
+}
+
+static bool fits_workspace(struct round *round)
+{
+    uint64_t rows = 0;
+
+    for (uint64_t number = round->first; number < round->end; number++)
+        rows += batch_at(round->window, number)->count;
+    return rows < round->window->array->for_windows.size.miss_count;
+}
+
 static void plan(struct round *round)
 {
     struct fore_array *array = round->window->array;
@@ -166,10 +186,14 @@ static void plan(struct round *round)
 
     enum fore_status status = fore_gpu_follow(array, &round->seen, &error);
 
-    for (uint64_t number = round->first; status == FORE_OK && number < round->end; number++)
-        status = list_batch(round, number, &error);
+    /* A round that fetches in parts must hold all that it has before the first of them. */
+    if (status == FORE_OK && !fits_workspace(round)) {
+        round->only_holds = true;
+        status = list_batches(round, &error);
+        round->only_holds = false;
+    }
 
-    if (status == FORE_OK && sift(round, &error) == FORE_OK)
+    if (status == FORE_OK && list_batches(round, &error) == FORE_OK)
         fetch(round, &error);
 
     fore_workspace_leave(&array->for_windows);
