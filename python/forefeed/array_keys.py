@@ -36,7 +36,12 @@ class Selection:
             first = np.arange(len(self.rows)) if positions is None else positions
             first = first.reshape(self.shape)
 
-        return (*self.rest[: self.place], first, *self.rest[self.place + 1 :])
+        parts = (*self.rest[: self.place], first, *self.rest[self.place + 1 :])
+
+        # Beside an array, NumPy takes a number as one more array, and PyTorch has to be told.
+        if any(isinstance(part, np.ndarray) for part in parts):
+            return tuple(np.array([part]) if type(part) is int else part for part in parts)
+        return parts
 
     def indices(self) -> Any:
         rows = self.rows

@@ -31,6 +31,10 @@ struct fore_launch {
     fore_word *host_tags; /* as last seen, in GPU memory: they save a trip over the bus */
     fore_word seen;       /* the changes that both tables have followed */
 
+    /* While the host's count of bouts is the calm one, all of `host_tags` are true. */
+    const fore_word *host_bouts;
+    fore_word calm_bouts;
+
     fore_word row_count;
     fore_word row_bytes;
     fore_word line_shift;

@@ -97,10 +97,15 @@ static enum fore_status fetch(struct pass *pass, struct fore_error *error)
     fore_array_count(array, FORE_ARRAY_FETCHED_ROWS,
                      pass->wanted_count << array->budget.line_shift);
 
-    if (array->host.set_count == 0)
+    if (array->host.set_count == 0 || pass->wanted_count == 0)
         return FORE_OK;
-    return fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN), array->threads,
-                             offer_some, pass, error);
+
+    fore_add(&array->host_head->bouts_begun, 1);
+    status = fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN), array->threads,
+                               offer_some, pass, error);
+    fore_add(&array->host_head->bouts_ended, 1);
+
+    return status;
 }
 
 enum fore_status fore_misses_resolve(struct fore_array *array, const struct fore_misses_spec *spec,

@@ -241,8 +241,8 @@ static enum fore_status explain(const struct fore_service *service, const struct
         return fore_fail(error, FORE_UNSUPPORTED,
                          "a kernel was compiled against another release's array.cuh");
     case FORE_RING_BAD_ROW:
-        return fore_error_wrap(error, fore_array_refuse_index(array, (int64_t)ring->culprit, error),
-                               "in a kernel");
+        fore_array_refuse_index(array, (int64_t)ring->culprit, error);
+        return fore_error_wrap(error, FORE_OUT_OF_RANGE, "in a kernel");
     case FORE_RING_BAD_COLUMN:
         return fore_fail(error, FORE_OUT_OF_RANGE,
                          "in a kernel: an access at byte %lld passes the end of a row of %s, which "

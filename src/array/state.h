@@ -31,6 +31,12 @@ enum fore_array_counter {
 /* What comes before the host's table, in the memory that processes share. */
 struct fore_host_head {
     fore_word followed;
+
+    /* Count the bouts in which lines are placed or dropped. While none begins, a GPU need not
+     * check each row that it reads. */
+    fore_word bouts_begun;
+    fore_word bouts_ended;
+
     _Atomic uint64_t seats; /* a bit for each that a window has, or had when it was killed */
 };
 
@@ -99,10 +105,8 @@ static inline void fore_table_prefetch(const struct fore_table *table, uint64_t 
     __builtin_prefetch(&table->stamps[set / FORE_WAYS]);
 }
 
-static inline uint64_t fore_array_follow_on_host(struct fore_array *array)
-{
-    return fore_changes_follow(&array->changes, &array->host, &array->host_head->followed);
-}
+/* Brings the host's table up to date with the array's changes, and returns their count. */
+uint64_t fore_array_follow_on_host(struct fore_array *array);
 
 enum fore_status fore_array_refuse_index(const struct fore_array *array, int64_t index,
                                          struct fore_error *error);

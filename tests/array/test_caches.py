@@ -1,7 +1,9 @@
 """The three levels: what each keeps, how storage is read, and how much memory it all takes."""
 
+import concurrent.futures
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import forefeed as ff
@@ -133,6 +135,32 @@ def test_rows_climb_from_the_host_to_the_gpu(tmp_path):
     assert from_host.host_hits == len(indices)
     assert from_gpu.gpu_hits > 0.99 * len(indices)
     assert second.stats()["reads"] == 0
+
+
+@pytest.mark.gpu
+def test_a_gpu_notices_when_another_rank_stirs_a_calm_host_cache(tmp_path):
+    table = numbered(100_000, 64)
+    path = saved(tmp_path, table)
+    reader, other = (
+        ff.Array(path, device="cuda", cache_size="8MB", gpu_cache_size=0) for _ in "ab"
+    )
+    indices = torch.arange(3000, device="cuda").repeat(50)
+
+    def stir():
+        for batch in np.random.default_rng(0).integers(0, len(table), (40, 5000)):
+            other[batch], other[batch]
+            time.sleep(0.02)
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        stirring = pool.submit(stir)
+        expected = torch.from_numpy(table).cuda()[indices]
+
+        while not stirring.done():
+            assert torch.equal(reader[indices], expected)
+
+        stirring.result()
+
+    assert reader.stats()["fetched_rows"] > 3000
 
 
 @pytest.mark.gpu

@@ -48,6 +48,7 @@ KEYS = [
     (np.array([[1], [4]]), [0, 3]),
     ([1, 4], slice(None), [0, 5]),
     (slice(2, 8, 2), [3, 0]),
+    (7, slice(None), [0, 5]),
     (..., 2),
     (..., 7, 1, 2),
     (None, [2, 5], None, 1),
@@ -81,18 +82,20 @@ def test_random_tables_and_indices(tmp_path, device, seed):
 
 
 @everywhere
-def test_every_kind_of_key(tmp_path, device):
+@pytest.mark.parametrize("kind", [ff.Array, forefeed.torch.Array], ids=["plain", "torch"])
+def test_every_kind_of_key(tmp_path, device, kind):
     table = noise((50, 4, 6), np.int32)
-    array = ff.Array(saved(tmp_path, table), device=device, cache_size="10MB")
+    array = kind(saved(tmp_path, table), device=device, cache_size="10MB")
 
     for key in KEYS:
         assert_same(array[key], table[key])
 
 
 @everywhere
-def test_every_kind_of_key_can_be_assigned_to(tmp_path, device):
+@pytest.mark.parametrize("kind", [ff.Array, forefeed.torch.Array], ids=["plain", "torch"])
+def test_every_kind_of_key_can_be_assigned_to(tmp_path, device, kind):
     table = noise((50, 4, 6), np.int32)
-    array = ff.Array(saved(tmp_path, table), mode="r+", device=device, cache_size="10MB")
+    array = kind(saved(tmp_path, table), mode="r+", device=device, cache_size="10MB")
 
     for number, key in enumerate(KEYS):
         for value in (number, table[key] ^ number):

@@ -37,8 +37,6 @@ enum fore_tag_state {
 #define FORE_HEAT_MAX 15U
 #define FORE_COOLING_FILLS 128
 
-#define FORE_CLAIM_ATTEMPTS 4
-
 struct fore_table {
     fore_word set_count; /* may be 0 */
     fore_word stride_bytes;
@@ -202,7 +200,7 @@ FORE_SHARED struct fore_place fore_table_claim(const struct fore_table *table, f
 {
     struct fore_place none = {0, 0};
 
-    for (unsigned attempt = 0; table->set_count > 0 && attempt < FORE_CLAIM_ATTEMPTS; attempt++) {
+    for (unsigned attempt = 0; table->set_count > 0 && attempt < FORE_WAYS; attempt++) {
         fore_word set = fore_table_set(table, line);
         struct fore_place victim = none;
 
