@@ -46,7 +46,7 @@ export AWS_EC2_METADATA_DISABLED := true
 unexport PYTHONDONTWRITEBYTECODE
 
 # Imported before the tests, whose processes would each compile them at the same time.
-LARGE_MODULES := torch._dynamo, torchvision, lightning, transformers, accelerate, boto3
+LARGE_MODULES := torch._dynamo, torchvision, forefeed.geometric, lightning, transformers, accelerate, boto3
 
 .PHONY: all demo test lint lint-c lint-python types test-c test-python wheel minio format clean
 .PHONY: packages python-packages test-packages build-release build-asan build-tsan

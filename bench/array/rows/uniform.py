@@ -27,9 +27,11 @@ def compare(stage: Stage, row_bytes: int) -> Table:
     rows = stage.rows(row_bytes)
     stream_path = streams.provide(streams.make_uniform, stage.scale, row_bytes)
 
+    # A run on a GPU has no time for asides here.
     plans = [
         (name, role, functools.partial(from_disk_alone, measure))
         for name, role, measure in stage.product_plans(rows, stream_path)
+        if role is Role.PRODUCT or stage.device == "cpu"
     ]
 
     if fio.is_installed():
