@@ -12,7 +12,7 @@ from bench.array.job import Job
 from bench.harness.errors import require
 from bench.harness.results import Reading
 
-THREAD_COUNTS = (8, 16, 32, 64, 128, 256)
+THREAD_COUNTS = (4, 8, 16, 32, 64, 128, 256)
 WARM_UP_THREADS = 64
 
 ADDRESS = ctypes.c_void_p
