@@ -23,6 +23,9 @@ def test_every_variable_option_and_counter_is_in_the_manual(tmp_path):
     options |= set(inspect.signature(Checkpointer).parameters) - {"url", "unknown"}
     counters = ff.Loader(pack_numbered(tmp_path, 1), 1).stats() | Checkpointer(tmp_path).stats()
 
+    options |= set(inspect.signature(ff.Array).parameters) - {"url", "tensor", "unknown"}
+    counters |= ff.Array.create(tmp_path / "array.npy", 1, "u1").stats()
+
     assert variables
     assert [name for name in (*variables, *options, *counters) if f"`{name}" not in MANUAL] == []
 

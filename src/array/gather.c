@@ -107,7 +107,7 @@ static enum fore_status copy_hits(void *context, size_t number, struct fore_erro
 {
     struct slice *slice = context;
     size_t end = fore_min((number + 1) * slice->turn_rows, slice->count);
-    struct group group;
+    struct group group = {0};
 
     for (group.first = number * slice->turn_rows; group.first < end; group.first += GROUP_ROWS) {
         group.count = fore_min(GROUP_ROWS, end - group.first);

@@ -49,8 +49,8 @@ bool fore_service_is_open(struct fore_array *array);
 /* Closes the view if it is open, and frees it all. */
 void fore_service_fini(struct fore_array *array);
 
-/* A server's thread. It makes no call to CUDA, since those can wait for the kernel that it serves.
- */
-void *fore_server_run(void *server);
+/* The thread of the server in `argument`. It makes no call to CUDA, since those can wait for the
+ * kernel that it serves. */
+void *fore_server_run(void *argument);
 
 #endif

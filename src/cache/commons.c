@@ -222,5 +222,6 @@ void fore_commons_leave(struct fore_commons *commons)
     }
 
     free(commons->entry);
-    *commons = (struct fore_commons){0};
+    commons->entry = NULL;
+    commons->memory = NULL;
 }
