@@ -53,6 +53,12 @@ enum fore_offload {
     FORE_OFFLOAD_AUTO, /* each sample is decoded where it is ready sooner */
 };
 
+enum fore_route {
+    FORE_TO_HOST,
+    FORE_TO_GPU,        /* columns whose rows have one size go to a GPU, ahead of the caller */
+    FORE_DECODE_ON_GPU, /* and it decodes the JPEGs that it can */
+};
+
 /* As `prefetch`: each batch is begun as late as the caller's pace allows. */
 #define FORE_PREFETCH_JUST_IN_TIME UINT64_MAX
 
@@ -88,6 +94,9 @@ struct fore_loader_options {
 
     enum fore_offload offload;
     uint64_t prefetch; /* batches that are made ahead of the caller, as far as memory allows */
+
+    enum fore_route route;
+    int gpu; /* CUDA's number for it */
 };
 
 /* One field of every row. */
@@ -95,7 +104,7 @@ struct fore_column {
     const char *name;
     enum fore_field_kind kind;
     enum fore_type type;
-    void *data;
+    void *data; /* NULL where it is on a GPU, as are the positions: see fore_batch_unload */
     size_t data_bytes;
 
     const int64_t *offsets; /* where rows vary in length: row i is [offsets[i], offsets[i + 1]) */
@@ -118,6 +127,22 @@ struct fore_batch {
 
     uint64_t epoch;
     bool ends_epoch;
+};
+
+/* GPU memory of the caller's, each with room for the array of that name. NULL leaves one out. */
+struct fore_column_targets {
+    void *data;
+    struct fore_image_box *boxes;
+    int64_t *positions;
+};
+
+struct fore_batch_targets {
+    size_t size;  /* sizeof(struct fore_batch_targets) */
+    void *stream; /* a CUstream or a cudaStream_t; NULL is the default one */
+    bool *valid;
+    int64_t *sources;
+    const struct fore_column_targets *columns;
+    size_t column_count;
 };
 
 struct fore_loader_info {
@@ -155,6 +180,13 @@ fore_loader_next(struct fore_loader *loader, struct fore_batch **batch, struct f
 
 /* Whether the next batch is made already. */
 FORE_API bool fore_loader_is_ready(struct fore_loader *loader);
+
+/* For a batch that went to a GPU. Queues the writing of its arrays on the stream, which includes
+ * making floats of its pixels, and does not wait. It can be done once; until then, or until it is
+ * freed, the batch holds pinned memory and GPU memory. Any thread may call it. */
+FORE_API FORE_MUST_USE enum fore_status fore_batch_unload(struct fore_batch *batch,
+                                                          const struct fore_batch_targets *given,
+                                                          struct fore_error *error);
 
 /* Any thread may call it. Takes NULL. */
 FORE_API void fore_batch_free(struct fore_batch *batch);

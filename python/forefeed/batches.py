@@ -17,9 +17,9 @@ Batch: TypeAlias = dict[str, Any]
 Convert: TypeAlias = Callable[[Any], Any]
 
 RESERVED = ("__key__", "__source__", "__valid__")
+CROP_NUMBERS = 5
 
 _SEQUENCES = {Kind.RAW: Bytes, Kind.TEXT: Texts, Kind.JSON: Jsons}
-_CROP_NUMBERS = 5
 
 # The first skips are warnings too, so the log stays off the terminal unless it is set up.
 # Its handler must not silence the rest of the package, whose errors may have no other way out.
@@ -28,14 +28,17 @@ _log.addHandler(logging.NullHandler())
 
 
 def wrap(made: Any, fields: Mapping[str, Field], is_mixed: bool, convert: Convert) -> Batch:
-    valid, keys, columns, sources, _, skips = made
+    """A column that is on a GPU is None."""
+    valid, keys, columns, sources, _, _, skips = made
     batch: Batch = {"__key__": Texts(*_flat_arrays(*keys))}
 
     for skip in skips:
         _log.warning("skipped %s", skip)
 
     for (name, field), (data, extra) in zip(fields.items(), columns, strict=True):
-        if field.kind in _SEQUENCES:
+        if data is None:
+            batch[name] = None
+        elif field.kind in _SEQUENCES:
             batch[name] = _SEQUENCES[field.kind](*map(convert, _flat_arrays(data, extra)))
         elif field.kind == Kind.NPY:
             batch[name] = _load_arrays(*_flat_arrays(data, extra), convert)
@@ -43,7 +46,7 @@ def wrap(made: Any, fields: Mapping[str, Field], is_mixed: bool, convert: Conver
             batch[name] = convert(np.frombuffer(data, field.dtype).reshape(-1, *field.row_shape))
 
         if field.report_crop:
-            crops = np.frombuffer(extra, np.int32).reshape(-1, _CROP_NUMBERS)
+            crops = np.frombuffer(extra, np.int32).reshape(-1, CROP_NUMBERS)
             batch[f"{name}.crop"] = convert(crops)
 
         if field.kind == Kind.TOKENS and extra is not None:
@@ -60,6 +63,19 @@ def wrap(made: Any, fields: Mapping[str, Field], is_mixed: bool, convert: Conver
 def seeds_of(made: Any) -> list[int]:
     seeds: list[int] = np.frombuffer(made[4], np.uint64).tolist()
     return seeds
+
+
+def has_valid_row(made: Any) -> bool:
+    return any(made[0])
+
+
+def as_stand_in(made: Any) -> Any:
+    """For another loader, which must neither log its skips nor look for it on a GPU."""
+    return *made[:5], None, []
+
+
+def owner_of(made: Any) -> object:
+    return made[5]
 
 
 def samples_of(batch: Batch) -> Iterator[dict[str, Any]]:

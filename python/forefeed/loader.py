@@ -16,7 +16,7 @@ from forefeed.errors import BadSampleError, InvalidError
 from forefeed.fields import Field, Kind, raw
 from forefeed.mix import Mix
 from forefeed.tokens import Tokens
-from forefeed.transforms import Place, Transform, Transformer, Transforms
+from forefeed.transforms import Apply, Place, Transform, Transformer, Transforms
 
 # For each field, picoseconds for each of the terms that docs/balance.md lists.
 Costs: TypeAlias = Mapping[str, Sequence[int]]
@@ -37,6 +37,10 @@ class Loader:
     to flags that are False for repeats. Its arrays stay valid for as long as they are held.
     docs/loader.md explains every argument.
     """
+
+    # Where the library takes batches, as an enum fore_route, and the number of the GPU.
+    _route = 0
+    _gpu = 0
 
     def __init__(
         self,
@@ -85,7 +89,8 @@ class Loader:
         transforms = Transforms(transform, batch_transform, self._convert)
         thread_count = arguments.whole_number("transform_threads", transform_threads, 1, 1024)
         is_transformed = transform is not None or batch_transform is not None
-        self._transformer = Transformer(transforms, thread_count) if is_transformed else None
+        apply = self._surround(transforms.apply)
+        self._transformer = Transformer(apply, thread_count) if is_transformed else None
 
         rank, world_size = arguments.coordinates(rank, world_size) or _group_coordinates()
         costs = _check_costs(balance, self._fields) if isinstance(balance, Mapping) else {}
@@ -116,6 +121,8 @@ class Loader:
             nodes=arguments.node_list(nodes),
             offload=arguments.choice("offload", offload, _OFFLOADS),
             prefetch=_check_prefetch(prefetch),
+            route=self._route,
+            gpu=self._gpu,
         )
 
         # Also at exit, so that no thread is at work while the process takes its libraries down.
@@ -217,7 +224,7 @@ class Loader:
         made, after = self._native.read(*place)
         batch = self._wrap(made)
 
-        if self._skips and not batch["__valid__"].any():
+        if self._skips and not batches.has_valid_row(made):
             batch = self._good_rows(len(batch["__valid__"])) | {"__valid__": batch["__valid__"]}
 
         return batch, batches.seeds_of(made), after
@@ -231,13 +238,17 @@ class Loader:
             for _ in range(len(spare)):
                 made, spare._place = spare._native.read(*spare._place)
 
-                if any(made[0]):
-                    return self._wrap((*made[:-1], []))
+                if batches.has_valid_row(made):
+                    return self._wrap(batches.as_stand_in(made))
 
         raise BadSampleError(f"{self.dataset!r} has no good sample")
 
     def _wrap(self, made: Any) -> Batch:
         return batches.wrap(made, self._fields, isinstance(self.dataset, Mix), self._convert)
+
+    def _surround(self, apply: Apply) -> Apply:
+        """What a transform's thread runs. It must not refer to the loader."""
+        return apply
 
     @staticmethod
     def _convert(array: Any) -> Any:

@@ -24,6 +24,9 @@ Place: TypeAlias = tuple[int, int]
 # Gives the batch at a place, its rows' seeds, and the place after it.
 Read: TypeAlias = Callable[[Place], tuple[Batch, list[int], Place]]
 
+# Transforms a batch, given its rows' seeds.
+Apply: TypeAlias = Callable[[Batch, list[int]], Batch]
+
 
 @dataclasses.dataclass(frozen=True)
 class Transforms:
@@ -102,10 +105,10 @@ class _Job:
 class Transformer:
     """The caller's thread reads batches, so waits stay interruptible. Ours only transform."""
 
-    def __init__(self, transforms: Transforms, thread_count: int) -> None:
+    def __init__(self, apply: Apply, thread_count: int) -> None:
         self.wait_seconds = 0.0
 
-        self._transforms = transforms
+        self._apply = apply
         self._thread_count = thread_count
         self._jobs: collections.deque[_Job] = collections.deque()
         self._threads: ThreadPoolExecutor | None = None
@@ -159,7 +162,7 @@ class Transformer:
         if self._threads is None:
             self._threads = ThreadPoolExecutor(self._thread_count, "forefeed-transform")
 
-        result = self._threads.submit(self._transforms.apply, batch, seeds)
+        result = self._threads.submit(self._apply, batch, seeds)
         self._jobs.append(_Job(place, after, result))
 
     def _read_ahead(self, read: Read, is_ready: Callable[..., bool]) -> None:

@@ -55,9 +55,12 @@ static PyObject *copy(const void *data, size_t length)
     return PyByteArray_FromStringAndSize(data, (Py_ssize_t)length);
 }
 
-/* Without an owner, the data is copied. */
+/* Without an owner, the data is copied. What is on a GPU gives None. */
 static PyObject *share(PyObject *owner, void *data, size_t length)
 {
+    if (data == NULL)
+        Py_RETURN_NONE;
+
     return owner != NULL ? lend(owner, data, length) : copy(data, length);
 }
 
@@ -74,9 +77,14 @@ static PyObject *column_to_python(PyObject *owner, const struct fore_column *col
     return Py_BuildValue("NO", data, Py_None);
 }
 
+struct fore_batch *batch_of(PyObject *owner)
+{
+    return PyCapsule_GetPointer(owner, CAPSULE_NAME);
+}
+
 static void free_batch(PyObject *capsule)
 {
-    fore_batch_free(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+    fore_batch_free(batch_of(capsule));
 }
 
 static bool is_worth_lending(const struct fore_batch *batch, const struct fore_column *column)
@@ -114,10 +122,10 @@ PyObject *batch_to_python(struct fore_batch *batch)
     PyObject *result = NULL;
 
     if (columns != NULL)
-        result = Py_BuildValue("NNNNNN", copy(batch->valid, batch->row_count),
+        result = Py_BuildValue("NNNNNON", copy(batch->valid, batch->row_count),
                                column_to_python(NULL, batch->keys, batch->row_count), columns,
                                copy(batch->sources, batch->row_count * sizeof *batch->sources),
-                               copy(batch->seeds, batch->row_count * sizeof *batch->seeds),
+                               copy(batch->seeds, batch->row_count * sizeof *batch->seeds), owner,
                                list_of_texts(batch->skips, batch->skip_count));
 
     Py_DECREF(owner);

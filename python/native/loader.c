@@ -59,12 +59,13 @@ static int convert_sources(PyObject *list, void *result)
 
 static bool parse_options(PyObject *arguments, PyObject *keywords, struct opening *opening)
 {
-    static char *names[] = {"sources", "mixed_samples", "batch_size", "fields",
-                            "shuffle", "seed",          "window",     "lanes",
-                            "rank",    "world_size",    "epochs",     "drop_last",
-                            "balance", "skip",          "skip_limit", "threads",
-                            "memory",  "cache_dir",     "cache_size", "no_cache_folder",
-                            "nodes",   "offload",       "prefetch",   NULL};
+    static char *names[] = {
+        "sources", "mixed_samples", "batch_size", "fields",     "shuffle",
+        "seed",    "window",        "lanes",      "rank",       "world_size",
+        "epochs",  "drop_last",     "balance",    "skip",       "skip_limit",
+        "threads", "memory",        "cache_dir",  "cache_size", "no_cache_folder",
+        "nodes",   "offload",       "prefetch",   "route",      "gpu",
+        NULL};
     struct fore_loader_options *options = &opening->options;
     int shuffle;
     int drop_last;
@@ -72,10 +73,11 @@ static bool parse_options(PyObject *arguments, PyObject *keywords, struct openin
     int skip;
     int no_cache_folder;
     int offload;
+    int route;
     Py_ssize_t ignored;
 
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O&O&O&O&iO&O&O&O&O&O&pppdO&O&z#O&pziO&", names, convert_sources,
+            arguments, keywords, "O&O&O&O&iO&O&O&O&O&O&pppdO&O&z#O&pziO&ii", names, convert_sources,
             opening, convert_count, &opening->mix.samples, convert_count, &options->batch_size,
             convert_fields, &opening->fields, &shuffle, convert_count, &options->seed,
             convert_count, &options->shuffle_window_bytes, convert_count, &options->lanes,
@@ -83,7 +85,7 @@ static bool parse_options(PyObject *arguments, PyObject *keywords, struct openin
             &options->epochs, &drop_last, &balance, &skip, &options->skip_limit, convert_count,
             &options->threads, convert_count, &options->memory_bytes, &options->cache_dir, &ignored,
             convert_count, &options->cache_bytes, &no_cache_folder, &options->nodes, &offload,
-            convert_count, &options->prefetch))
+            convert_count, &options->prefetch, &route, &options->gpu))
         return false;
 
     options->fields = opening->fields.fields;
@@ -94,6 +96,7 @@ static bool parse_options(PyObject *arguments, PyObject *keywords, struct openin
     options->skip_bad_samples = skip != 0;
     options->no_cache_folder = no_cache_folder != 0;
     options->offload = (enum fore_offload)offload;
+    options->route = (enum fore_route)route;
     return true;
 }
 

@@ -238,6 +238,7 @@ static PyMethodDef functions[] = {
     {"await_hint", await_hint, METH_O, NULL},
     {"cancel_hint", cancel_hint, METH_O, NULL},
     {"check_field", check_field, METH_O, NULL},
+    {"check_gpu", check_gpu, METH_VARARGS, NULL},
     {"create_array", create_array, METH_VARARGS, NULL},
     {"describe_hint", describe_hint, METH_O, NULL},
     {"hash_ranges", hash_ranges, METH_VARARGS, NULL},
@@ -246,6 +247,7 @@ static PyMethodDef functions[] = {
     {"parse_duration", parse_duration, METH_VARARGS, NULL},
     {"open_tokens", open_tokens, METH_VARARGS, NULL},
     {"parse_size", parse_size, METH_VARARGS, NULL},
+    {"unload_batch", unload_batch, METH_VARARGS, NULL},
     {0},
 };
 

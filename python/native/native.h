@@ -80,9 +80,10 @@ PyObject *stored_to_python(struct fore_checkpoint *checkpoint);
 
 struct fore_checkpoint *checkpoint_of(PyObject *instance);
 
-/* (valid, keys, columns, sources, seeds, skips), where each column is (data, and then offsets,
- * boxes, positions or None). Takes the batch over. */
+/* (valid, keys, columns, sources, seeds, owner, skips), where each column is (data or None, and
+ * then offsets, boxes, positions or None). Takes the batch over. */
 PyObject *batch_to_python(struct fore_batch *batch);
+struct fore_batch *batch_of(PyObject *owner);
 
 /* All zeros is an empty list. */
 struct field_list {
@@ -99,11 +100,13 @@ void field_list_fini(struct field_list *list);
 PyObject *await_hint(PyObject *module, PyObject *capsule);
 PyObject *cancel_hint(PyObject *module, PyObject *capsule);
 PyObject *check_field(PyObject *module, PyObject *description);
+PyObject *check_gpu(PyObject *module, PyObject *arguments);
 PyObject *create_array(PyObject *module, PyObject *arguments);
 PyObject *describe_hint(PyObject *module, PyObject *capsule);
 PyObject *hash_ranges(PyObject *module, PyObject *arguments);
 PyObject *open_hint(PyObject *module, PyObject *arguments);
 PyObject *open_safetensors(PyObject *module, PyObject *arguments);
 PyObject *open_tokens(PyObject *module, PyObject *arguments);
+PyObject *unload_batch(PyObject *module, PyObject *arguments);
 
 #endif

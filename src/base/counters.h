@@ -22,6 +22,10 @@
     FORE_VENUES(COUNTER)                                                                          \
     COUNTER(UNREACHABLE, fallback_unreachable, "samples for which no node could be used")         \
     COUNTER(OFFLOAD_BYTES, offload_bytes, "bytes that nodes sent in answer to offloaded steps")   \
+    COUNTER(GPU_BYTES, gpu_bytes, "bytes that the delivered batches sent to a GPU")               \
+    COUNTER(GPU_DECODED, gpu_decoded, "pictures that a GPU decoded")                              \
+    COUNTER(GPU_FALLBACKS, gpu_fallbacks, "pictures that the CPU decoded in its place")           \
+    COUNTER(GPU_REFUSALS, gpu_refusals, "batches that the CPU decoded after nvJPEG refused")      \
     COUNTER(MOVED_BYTES, moved_bytes, "bytes that balancing dealt to this rank from others")      \
     COUNTER(ORIGIN_BYTES, origin_bytes, "bytes received from the origin, a local disk included")  \
     COUNTER(ORIGIN_REQUESTS, origin_requests, "requests to the origin, with every attempt")       \

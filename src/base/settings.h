@@ -37,6 +37,7 @@ struct fore_settings {
     uint64_t lineage;
 
     uint64_t vector_kernels;
+    uint64_t jpeg_engines;
     uint64_t io_uring;
 };
 

@@ -22,6 +22,8 @@ enum {
     ATTRIBUTE_MINOR = 76,
     PIN_PORTABLE_AND_MAPPED = 3,
     STREAM_NON_BLOCKING = 1,
+    EVENT_SLEEPING_AND_UNTIMED = 3,
+    CAPTURE_RELAXED = 2,
 };
 
 struct module {
@@ -51,6 +53,13 @@ static struct {
     int (*pin)(void *memory, size_t size_bytes, unsigned flags);
     int (*pinned_address)(void **address, void *memory, unsigned flags);
     int (*unpin)(void *memory);
+    int (*allocate_pinned)(void **memory, size_t size_bytes, unsigned flags);
+    int (*free_pinned)(void *memory);
+    int (*exchange_capture_mode)(int *mode);
+    int (*open_event)(void **event, unsigned flags);
+    int (*close_event)(void *event);
+    int (*record_event)(void *event, void *stream);
+    int (*wait_for_event)(void *event);
     int (*open_stream)(void **stream, unsigned flags);
     int (*close_stream)(void *stream);
     int (*copy)(void *target, const void *source, size_t size_bytes, void *stream);
@@ -78,6 +87,13 @@ static const struct fore_symbol symbols[] = {
     {"cuMemHostRegister_v2", &driver.pin},
     {"cuMemHostGetDevicePointer_v2", &driver.pinned_address},
     {"cuMemHostUnregister", &driver.unpin},
+    {"cuMemHostAlloc", &driver.allocate_pinned},
+    {"cuMemFreeHost", &driver.free_pinned},
+    {"cuThreadExchangeStreamCaptureMode", &driver.exchange_capture_mode},
+    {"cuEventCreate", &driver.open_event},
+    {"cuEventDestroy_v2", &driver.close_event},
+    {"cuEventRecord", &driver.record_event},
+    {"cuEventSynchronize", &driver.wait_for_event},
     {"cuStreamCreate", &driver.open_stream},
     {"cuStreamDestroy_v2", &driver.close_stream},
     {"cuMemcpyAsync", &driver.copy},
@@ -240,6 +256,28 @@ void fore_cuda_unpin(struct fore_cuda *cuda, void *memory)
     IN_CONTEXT(cuda, driver.unpin(memory));
 }
 
+enum fore_status fore_cuda_allocate_pinned(struct fore_cuda *cuda, size_t size_bytes, void **memory,
+                                           struct fore_error *error)
+{
+    *memory = NULL;
+    return check(
+        IN_CONTEXT(cuda, driver.allocate_pinned(memory, size_bytes, PIN_PORTABLE_AND_MAPPED)),
+        "taking pinned memory", error);
+}
+
+void fore_cuda_free_pinned(struct fore_cuda *cuda, void *memory)
+{
+    if (memory != NULL)
+        IN_CONTEXT(cuda, driver.free_pinned(memory));
+}
+
+void fore_cuda_ignore_captures(struct fore_cuda *cuda)
+{
+    int mode = CAPTURE_RELAXED;
+
+    IN_CONTEXT(cuda, driver.exchange_capture_mode(&mode));
+}
+
 enum fore_status fore_cuda_stream_open(struct fore_cuda *cuda, void **stream,
                                        struct fore_error *error)
 {
@@ -327,6 +365,31 @@ enum fore_status fore_cuda_launch(struct fore_cuda *cuda, void *stream, void *ke
 enum fore_status fore_cuda_wait(struct fore_cuda *cuda, void *stream, struct fore_error *error)
 {
     return check(IN_CONTEXT(cuda, driver.wait(stream)), "waiting for the GPU", error);
+}
+
+enum fore_status fore_cuda_event_open(struct fore_cuda *cuda, void **event,
+                                      struct fore_error *error)
+{
+    *event = NULL;
+    return check(IN_CONTEXT(cuda, driver.open_event(event, EVENT_SLEEPING_AND_UNTIMED)),
+                 "making an event", error);
+}
+
+void fore_cuda_event_close(struct fore_cuda *cuda, void *event)
+{
+    if (event != NULL)
+        IN_CONTEXT(cuda, driver.close_event(event));
+}
+
+enum fore_status fore_cuda_event_record(struct fore_cuda *cuda, void *event, void *stream,
+                                        struct fore_error *error)
+{
+    return check(IN_CONTEXT(cuda, driver.record_event(event, stream)), "marking a stream", error);
+}
+
+enum fore_status fore_cuda_event_wait(struct fore_cuda *cuda, void *event, struct fore_error *error)
+{
+    return check(IN_CONTEXT(cuda, driver.wait_for_event(event)), "waiting for the GPU", error);
 }
 
 enum fore_status fore_cuda_wait_all(struct fore_cuda *cuda, struct fore_error *error)

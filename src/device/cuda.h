@@ -45,6 +45,14 @@ FORE_MUST_USE enum fore_status fore_cuda_pin(struct fore_cuda *cuda, void *memor
                                              size_t size_bytes, struct fore_error *error);
 void fore_cuda_unpin(struct fore_cuda *cuda, void *memory);
 
+/* New memory of that kind. Freeing takes NULL. */
+FORE_MUST_USE enum fore_status fore_cuda_allocate_pinned(struct fore_cuda *cuda, size_t size_bytes,
+                                                         void **memory, struct fore_error *error);
+void fore_cuda_free_pinned(struct fore_cuda *cuda, void *memory);
+
+/* For a thread of our own: from here on, its calls spoil no graph that another is capturing. */
+void fore_cuda_ignore_captures(struct fore_cuda *cuda);
+
 /* It does not wait for the default stream. Closing takes NULL. */
 FORE_MUST_USE enum fore_status fore_cuda_stream_open(struct fore_cuda *cuda, void **stream,
                                                      struct fore_error *error);
@@ -71,6 +79,25 @@ FORE_MUST_USE enum fore_status fore_cuda_launch(struct fore_cuda *cuda, void *st
 
 FORE_MUST_USE enum fore_status fore_cuda_wait(struct fore_cuda *cuda, void *stream,
                                               struct fore_error *error);
+
+/* An event marks a point in a stream. Waiting for it sleeps, where waiting for a stream spins, and
+ * returns at once if it has never been recorded. Closing takes NULL. */
+FORE_MUST_USE enum fore_status fore_cuda_event_open(struct fore_cuda *cuda, void **event,
+                                                    struct fore_error *error);
+void fore_cuda_event_close(struct fore_cuda *cuda, void *event);
+FORE_MUST_USE enum fore_status fore_cuda_event_record(struct fore_cuda *cuda, void *event,
+                                                      void *stream, struct fore_error *error);
+FORE_MUST_USE enum fore_status fore_cuda_event_wait(struct fore_cuda *cuda, void *event,
+                                                    struct fore_error *error);
+
+/* Sleeps until a stream has done its work. */
+FORE_MUST_USE static inline enum fore_status fore_cuda_drain(struct fore_cuda *cuda, void *stream,
+                                                             void *event, struct fore_error *error)
+{
+    enum fore_status status = fore_cuda_event_record(cuda, event, stream, error);
+
+    return status == FORE_OK ? fore_cuda_event_wait(cuda, event, error) : status;
+}
 
 /* For all streams. */
 FORE_MUST_USE enum fore_status fore_cuda_wait_all(struct fore_cuda *cuda, struct fore_error *error);

@@ -3,6 +3,8 @@
 #include "device/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,10 +26,39 @@ static void *open_first(const char *const *files, const char *folder, int flags)
     return handle;
 }
 
+struct search {
+    const char *start;
+    char path[PATH_MAX];
+};
+
+static int match_name(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct search *search = context;
+    const char *slash = strrchr(object->dlpi_name, '/');
+
+    (void)size;
+    if (slash == NULL || strncmp(slash + 1, search->start, strlen(search->start)) != 0)
+        return 0;
+
+    snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
+    return 1;
+}
+
+/* Among those that the process holds. */
+static void *open_renamed(const char *start)
+{
+    struct search search = {.start = start};
+
+    return dl_iterate_phdr(match_name, &search) != 0 ? dlopen(search.path, RTLD_NOW | RTLD_NOLOAD)
+                                                     : NULL;
+}
+
 static enum fore_status load(const struct fore_library *library, struct fore_error *error)
 {
     void *handle = open_first(library->files, "", RTLD_NOLOAD);
 
+    if (handle == NULL && library->renamed != NULL)
+        handle = open_renamed(library->renamed);
     if (handle == NULL)
         handle = open_first(library->files, "", 0);
     if (handle == NULL)

@@ -14,6 +14,7 @@ struct fore_library {
     const char *title;
     const char *remedy;
     const char *const *files; /* the best first, and NULL at the end */
+    const char *renamed;      /* how the names of copies inside wheels begin, or NULL */
     const struct fore_symbol *symbols;
     size_t symbol_count;
 

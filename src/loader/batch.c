@@ -19,6 +19,7 @@ struct idle_block {
 
 struct fore_batch_pool {
     uint64_t generation;
+    struct fore_dock *dock; /* until the pool is closed, if batches go to a GPU */
 
     pthread_mutex_t lock;
     size_t references;
@@ -27,13 +28,21 @@ struct fore_batch_pool {
     size_t idle_max;
 };
 
-struct fore_batch_pool *fore_batch_pool_open(size_t idle_max)
+struct fore_batch_pool *fore_batch_pool_open(const struct fore_config *config, size_t idle_max)
 {
     struct fore_batch_pool *pool = malloc(sizeof *pool);
 
-    if (pool != NULL)
-        *pool = (struct fore_batch_pool){fore_fork_generation(), PTHREAD_MUTEX_INITIALIZER, 1,
-                                         .idle_max = idle_max};
+    if (pool == NULL)
+        return NULL;
+
+    *pool = (struct fore_batch_pool){fore_fork_generation(), NULL, PTHREAD_MUTEX_INITIALIZER, 1,
+                                     .idle_max = idle_max};
+
+    /* One more is being unloaded, and one is being mended. */
+    if (config->goes_to_gpu && (pool->dock = fore_dock_open(config, idle_max + 2)) == NULL) {
+        free(pool);
+        return NULL;
+    }
     return pool;
 }
 
@@ -89,6 +98,8 @@ void fore_batch_pool_close(struct fore_batch_pool *pool)
     if (pool == NULL)
         return;
 
+    fore_dock_close(pool->dock);
+
     pthread_mutex_lock(&pool->lock);
     struct idle_block *idle = pool->idle;
 
@@ -134,6 +145,7 @@ static void *take_block(struct fore_batch_pool *pool, size_t bytes, size_t *capa
 struct carver {
     uint8_t *block;
     uint64_t used_bytes;
+    uint64_t stowed_bytes; /* which lie in the cargo instead */
 };
 
 static void *carve(struct carver *carver, uint64_t bytes)
@@ -142,6 +154,15 @@ static void *carve(struct carver *carver, uint64_t bytes)
 
     carver->used_bytes += fore_round_up(bytes, ALIGNMENT);
     return piece;
+}
+
+static void *carve_fixed(struct carver *carver, const struct fore_config *config, uint64_t bytes)
+{
+    if (!config->goes_to_gpu)
+        return carve(carver, bytes);
+
+    carver->stowed_bytes += bytes;
+    return NULL;
 }
 
 static struct fore_column carve_column(struct carver *carver, const struct fore_config *config,
@@ -157,14 +178,15 @@ static struct fore_column carve_column(struct carver *carver, const struct fore_
         .data_bytes = wanted->row_bytes != 0 ? rows * wanted->row_bytes : varying_bytes,
     };
 
-    column.data = carve(carver, column.data_bytes);
+    column.data = wanted->row_bytes != 0 ? carve_fixed(carver, config, column.data_bytes)
+                                         : carve(carver, column.data_bytes);
 
     if (wanted->row_bytes == 0)
         column.offsets = carve(carver, (rows + 1) * sizeof(int64_t));
     if (wanted->has_boxes)
         column.boxes = carve(carver, rows * sizeof(struct fore_image_box));
     if (wanted->has_positions)
-        column.positions = carve(carver, column.data_bytes);
+        column.positions = carve_fixed(carver, config, column.data_bytes);
     return column;
 }
 
@@ -175,8 +197,8 @@ static void carve_rows(struct carver *carver, uint64_t rows, struct fore_draft *
     draft->seeds = carve(carver, rows * sizeof *draft->seeds);
 }
 
-uint64_t fore_draft_bytes(const struct fore_config *config, uint64_t rows,
-                          const uint64_t *varying_bytes)
+static struct carver measure(const struct fore_config *config, uint64_t rows,
+                             const uint64_t *varying_bytes)
 {
     struct carver carver = {0};
 
@@ -184,7 +206,36 @@ uint64_t fore_draft_bytes(const struct fore_config *config, uint64_t rows,
     for (size_t i = 0; i <= config->column_count; i++)
         carve_column(&carver, config, i, rows, varying_bytes[i]);
 
-    return carver.used_bytes;
+    return carver;
+}
+
+uint64_t fore_draft_bytes(const struct fore_config *config, uint64_t rows,
+                          const uint64_t *varying_bytes)
+{
+    struct carver carver = measure(config, rows, varying_bytes);
+
+    return carver.used_bytes + carver.stowed_bytes;
+}
+
+/* False without memory. */
+static bool stow(struct fore_draft *draft, const struct fore_config *config)
+{
+    size_t parcel_count =
+        config->decodes_on_gpu ? config->column_count * draft->batch.row_count : 0;
+
+    if ((draft->cargo = fore_cargo_take(draft->pool->dock)) == NULL)
+        return false;
+
+    for (size_t i = 0; i < config->column_count; i++) {
+        const struct fore_column_bays *bays = &draft->cargo->stowage->columns[i];
+
+        if (bays->data.row_bytes != 0)
+            draft->columns[i].data = draft->cargo->host + bays->data.offset;
+        if (bays->positions.row_bytes != 0)
+            draft->columns[i].positions = (int64_t *)(draft->cargo->host + bays->positions.offset);
+    }
+
+    return parcel_count == 0 || (draft->parcels = calloc(parcel_count, sizeof(void *))) != NULL;
 }
 
 struct fore_draft *fore_draft_open(struct fore_batch_pool *pool, const struct fore_config *config,
@@ -201,14 +252,14 @@ struct fore_draft *fore_draft_open(struct fore_batch_pool *pool, const struct fo
     fore_dataset_ref(draft->dataset);
     draft->pool = pool;
     draft->memory =
-        take_block(pool, fore_draft_bytes(config, rows, varying_bytes), &draft->capacity_bytes);
+        take_block(pool, measure(config, rows, varying_bytes).used_bytes, &draft->capacity_bytes);
 
     if (draft->memory == NULL) {
         fore_batch_free(&draft->batch);
         return NULL;
     }
 
-    struct carver carver = {draft->memory, 0};
+    struct carver carver = {.block = draft->memory};
 
     carve_rows(&carver, rows, draft);
     draft->columns = (struct fore_column *)(draft + 1);
@@ -232,7 +283,23 @@ struct fore_draft *fore_draft_open(struct fore_batch_pool *pool, const struct fo
         .sources = draft->sources,
         .seeds = draft->seeds,
     };
+
+    if (config->goes_to_gpu && !stow(draft, config)) {
+        fore_batch_free(&draft->batch);
+        return NULL;
+    }
     return draft;
+}
+
+void fore_draft_drop_parcels(struct fore_draft *draft)
+{
+    size_t count = draft->parcels != NULL ? draft->batch.column_count * draft->batch.row_count : 0;
+
+    for (size_t i = 0; i < count; i++)
+        fore_parcel_unref(draft->parcels[i]);
+
+    free(draft->parcels);
+    draft->parcels = NULL;
 }
 
 void fore_draft_note_skips(struct fore_draft *draft, struct fore_texts skips)
@@ -253,6 +320,8 @@ void fore_batch_free(struct fore_batch *batch)
     if (draft == NULL)
         return;
 
+    fore_draft_drop_parcels(draft);
+    fore_cargo_give_back(draft->cargo);
     leave_pool(draft->pool, draft->memory, draft->capacity_bytes);
     fore_texts_fini(&draft->skips);
     fore_dataset_close(draft->dataset);

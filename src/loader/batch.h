@@ -3,13 +3,14 @@
 #ifndef FORE_LOADER_BATCH_H
 #define FORE_LOADER_BATCH_H
 
-#include "loader/config.h"
+#include "loader/cargo.h"
+#include "transform/parcel.h"
 
 /* Lives until its loader and all of its batches are gone. Thread-safe. */
 struct fore_batch_pool;
 
 /* NULL without memory. */
-struct fore_batch_pool *fore_batch_pool_open(size_t idle_max);
+struct fore_batch_pool *fore_batch_pool_open(const struct fore_config *config, size_t idle_max);
 void fore_batch_pool_close(struct fore_batch_pool *pool);
 
 /* A batch as its makers see it. The keys are the column after the config's last. */
@@ -20,6 +21,10 @@ struct fore_draft {
     uint64_t *seeds;
     struct fore_column *columns;
     struct fore_texts skips;
+
+    /* On the way to a GPU. The cargo holds the columns whose rows have one size. */
+    struct fore_cargo *cargo;
+    struct fore_parcel **parcels; /* NULL unless the GPU is to decode */
 
     struct fore_batch_pool *pool;
     struct fore_dataset *dataset; /* owns the columns' names */
@@ -37,6 +42,16 @@ struct fore_draft *fore_draft_open(struct fore_batch_pool *pool, const struct fo
 
 /* Takes the texts over. */
 void fore_draft_note_skips(struct fore_draft *draft, struct fore_texts skips);
+
+/* From then on its pictures are decoded on the host. */
+void fore_draft_drop_parcels(struct fore_draft *draft);
+
+/* Holds NULL for a row that is decoded on the host. */
+static inline struct fore_parcel **fore_draft_parcel(const struct fore_draft *draft, size_t column,
+                                                     size_t row)
+{
+    return &draft->parcels[column * draft->batch.row_count + row];
+}
 
 static inline int64_t *fore_column_offsets(const struct fore_column *column)
 {

@@ -42,8 +42,8 @@ static uint64_t row_bytes(const struct fore_config *config)
 {
     uint64_t fixed_bytes = TYPICAL_KEY_BYTES;
 
-    /* Any offloaded sample may come raw, and then waits beside its row. */
-    bool varies = config->offload != FORE_OFFLOAD_OFF;
+    /* Any offloaded sample may come raw, and then waits beside its row. So does a GPU's parcel. */
+    bool varies = config->offload != FORE_OFFLOAD_OFF || config->decodes_on_gpu;
 
     for (size_t i = 0; i < config->column_count; i++) {
         fixed_bytes += config->columns[i].row_bytes * (config->columns[i].has_positions ? 2 : 1) +

@@ -106,3 +106,20 @@ enum fore_status fore_column_configure(struct fore_column_config *column,
     }
     return status;
 }
+
+void fore_column_defer_floats(struct fore_column_config *column)
+{
+    if (!fore_kind_has_recipe(column->kind))
+        return;
+
+    column->floats = column->image;
+    column->image.type = FORE_UINT8;
+
+    for (size_t channel = 0; channel < FORE_COUNT_OF(column->image.mean); channel++) {
+        column->image.mean[channel] = 0;
+        column->image.std[channel] = 1;
+    }
+
+    column->type = FORE_UINT8;
+    column->row_bytes = fore_image_output_bytes(&column->image) * fore_max(column->video.frames, 1);
+}

@@ -21,6 +21,10 @@ struct fore_column_config {
     bool has_boxes;
     bool has_positions;
 
+    /* For a picture or a clip that goes to a GPU: its options as they were given. The members above
+     * then describe uint8. */
+    struct fore_image_options floats;
+
     /* For a picture or a clip that is offloaded. Otherwise the bytes are 0. */
     struct fore_recipe recipe;
     size_t recipe_bytes;
@@ -31,6 +35,9 @@ FORE_MUST_USE enum fore_status fore_column_configure(struct fore_column_config *
                                                      const struct fore_field *field,
                                                      const struct fore_token_set *tokens,
                                                      struct fore_error *error);
+
+/* Makes the host stop at uint8 pixels, which a GPU will turn into floats. */
+void fore_column_defer_floats(struct fore_column_config *column);
 
 /* Whether decoding it costs so much that copying is nothing beside it. */
 static inline bool fore_kind_is_costly(enum fore_field_kind kind)

@@ -119,6 +119,30 @@ static enum fore_status configure_queue(struct fore_config *config,
     return FORE_OK;
 }
 
+static enum fore_status configure_route(struct fore_config *config,
+                                        const struct fore_loader_options *options,
+                                        struct fore_error *error)
+{
+    if ((unsigned)options->route > FORE_DECODE_ON_GPU)
+        return fore_fail(error, FORE_INVALID, "route is not one of its three values");
+
+    config->goes_to_gpu = options->route != FORE_TO_HOST;
+    config->gpu = options->gpu;
+
+    for (size_t i = 0; config->goes_to_gpu && i < config->column_count; i++) {
+        fore_column_defer_floats(&config->columns[i]);
+
+        if (config->columns[i].kind == FORE_FIELD_IMAGE)
+            config->decodes_on_gpu = options->route == FORE_DECODE_ON_GPU;
+    }
+
+    if (config->decodes_on_gpu && config->offload != FORE_OFFLOAD_OFF)
+        return fore_fail(error, FORE_INVALID,
+                         "pictures are decoded either on the GPU or on nodes; leave out decode or "
+                         "offload");
+    return FORE_OK;
+}
+
 enum fore_status fore_config_init(struct fore_config *config, const struct fore_mix *mix,
                                   bool is_mix, const struct fore_loader_options *given,
                                   struct fore_error *error)
@@ -149,6 +173,8 @@ enum fore_status fore_config_init(struct fore_config *config, const struct fore_
         status = configure_resources(config, &options, error);
     if (status == FORE_OK)
         status = configure_queue(config, &options, error);
+    if (status == FORE_OK)
+        status = configure_route(config, &options, error);
     return status;
 }
 

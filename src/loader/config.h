@@ -9,6 +9,7 @@
 #include "dataset/dataset.h"
 #include "loader/columns.h"
 #include "loader/mixture.h"
+#include "transform/gpu_kernels.h"
 
 #define FORE_NO_COLUMN UINT16_MAX
 #define FORE_DEPTH_MAX 64
@@ -43,6 +44,11 @@ struct fore_config {
     uint64_t recipes_mark; /* differs for other recipes */
     uint64_t prefetch;     /* 0 leaves the depth to the budget */
     bool is_paced;
+
+    bool goes_to_gpu;
+    bool decodes_on_gpu;
+    int gpu;
+    struct fore_gpu_kernels kernels;
 };
 
 /* Takes a reference to each dataset. Finish the config whether or not this succeeds. */

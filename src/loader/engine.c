@@ -60,6 +60,7 @@ void fore_engine_close(struct fore_engine *engine)
         fore_reader_close(engine->readers[i]);
 
     fore_cache_close(engine->inputs.planning.cache);
+    fore_ferry_close(engine->inputs.ferry);
     fore_batch_pool_close(engine->inputs.pool);
     fore_mailbox_deliver(&engine->mailbox);
     fore_mailbox_fini(&engine->mailbox);
@@ -84,13 +85,16 @@ enum fore_status fore_engine_open(const struct fore_config *config, struct fore_
     inputs->config = config;
     inputs->readers = opened->readers;
     inputs->budget = fore_budget_divide(config);
-    opened->inputs.pool = fore_batch_pool_open(inputs->budget.depth);
+    opened->inputs.pool = fore_batch_pool_open(config, inputs->budget.depth);
 
     struct fore_cache_options options = {&config->settings, inputs->budget.cache_bytes, counters,
                                          &opened->mailbox.observer};
     enum fore_status status = opened->inputs.pool != NULL
                                   ? fore_cache_open(&options, &inputs->cache, error)
                                   : fore_fail_memory(error);
+
+    if (status == FORE_OK && config->goes_to_gpu)
+        status = fore_ferry_open(config, &opened->inputs.ferry, error);
 
     for (size_t i = 0; status == FORE_OK && i < source_count; i++)
         status =

@@ -20,6 +20,7 @@ struct fore_filler {
     const struct fore_config *config;
     struct fore_poisons *poisons;
     struct fore_decoders decoders;
+    struct fore_parceller *parceller; /* where a GPU decodes */
     struct fore_buffer scratch;
     struct fore_stage_times times;
 
@@ -38,7 +39,8 @@ struct fore_filler *fore_filler_open(const struct fore_config *config, struct fo
     filler->config = config;
     filler->poisons = poisons;
 
-    if (!fore_decoders_init(&filler->decoders, config)) {
+    if (!fore_decoders_init(&filler->decoders, config) ||
+        (config->decodes_on_gpu && (filler->parceller = fore_parceller_open()) == NULL)) {
         fore_filler_close(filler);
         return NULL;
     }
@@ -51,6 +53,7 @@ void fore_filler_close(struct fore_filler *filler)
         return;
 
     fore_decoders_fini(&filler->decoders);
+    fore_parceller_close(filler->parceller);
     fore_buffer_fini(&filler->scratch);
     free(filler);
 }
@@ -147,13 +150,33 @@ static void place_fields(struct fore_filler *filler, const struct fore_entry *en
     }
 }
 
+/* True if the field is a picture that the GPU will decode. */
+static bool leave_to_gpu(struct fore_filler *filler, uint64_t seed, uint64_t row, size_t column,
+                         const struct fore_draft *draft)
+{
+    const struct fore_column_config *wanted = &filler->config->columns[column];
+
+    if (draft->parcels == NULL || wanted->kind != FORE_FIELD_IMAGE)
+        return false;
+
+    struct fore_parcel **parcel = fore_draft_parcel(draft, column, row);
+
+    *parcel = fore_parcel_make(filler->parceller, &wanted->image, filler->values[column], seed,
+                               &fore_column_boxes(&draft->columns[column])[row]);
+    return *parcel != NULL;
+}
+
 static enum fore_status decode(struct fore_filler *filler, struct fore_row sample, uint64_t row,
-                               size_t column, const struct fore_column *output,
+                               size_t column, const struct fore_draft *draft,
                                struct fore_error *error)
 {
+    const struct fore_column *output = &draft->columns[column];
     const struct fore_column_config *wanted = &filler->config->columns[column];
     struct fore_view value = filler->values[column];
     void *place = (uint8_t *)output->data + row * wanted->row_bytes;
+
+    if (leave_to_gpu(filler, sample.seed, row, column, draft))
+        return FORE_OK;
 
     if (wanted->kind != FORE_FIELD_TOKENS)
         return fore_decode(&filler->decoders, wanted, value, sample.seed, place,
@@ -188,7 +211,7 @@ static enum fore_status decode_row(struct fore_filler *filler, struct fore_row s
             fore_recipe_normalise(&wanted->image, (uint32_t)fore_max(wanted->video.frames, 1),
                                   config->settings.vector_kernels != 0,
                                   (uint8_t *)output->data + row * wanted->row_bytes);
-        else if ((status = decode(filler, sample, row, column, output, error)) != FORE_OK)
+        else if ((status = decode(filler, sample, row, column, draft, error)) != FORE_OK)
             fore_error_prefix(error, "field \"%s\"", wanted->name);
 
         if (fore_kind_is_text(wanted->kind))

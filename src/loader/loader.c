@@ -72,6 +72,8 @@ static enum fore_status open_loader(const struct fore_mix *mix, bool is_mix,
 
     if (status == FORE_OK)
         status = fore_decoders_require(&opened->config, error);
+    if (status == FORE_OK && opened->config.goes_to_gpu)
+        status = fore_ferry_require(&opened->config, error);
     if (status == FORE_OK && opened->config.offload != FORE_OFFLOAD_OFF)
         status = prepare_offload(&opened->config, error);
 
@@ -191,6 +193,10 @@ static void count_delivery(struct fore_loader *loader, const struct fore_deliver
     fore_count(counters, FORE_COUNTER_QUEUED_NS, delivery->queued_ns);
     fore_count(counters, FORE_COUNTER_READY_NS, delivery->ready_ns);
     fore_count(counters, FORE_COUNTER_PACING_FALLBACKS, delivery->pacing_fallbacks);
+    fore_count(counters, FORE_COUNTER_GPU_BYTES, delivery->crossing.sent_bytes);
+    fore_count(counters, FORE_COUNTER_GPU_DECODED, delivery->crossing.decoded);
+    fore_count(counters, FORE_COUNTER_GPU_FALLBACKS, delivery->crossing.fallbacks);
+    fore_count(counters, FORE_COUNTER_GPU_REFUSALS, delivery->crossing.refusals);
 
     if (loader->config.offload == FORE_OFFLOAD_OFF)
         return;

@@ -47,9 +47,10 @@ static void copy_fixed(void *to, const void *from, size_t row, size_t source, si
 }
 
 static void copy_value(const struct mending *mending, size_t column, size_t row,
-                       const struct fore_column *to)
+                       const struct fore_draft *mended)
 {
     const struct fore_column *from = &mending->draft->columns[column];
+    const struct fore_column *to = &mended->columns[column];
     size_t source = source_of(mending, column, row);
 
     if (to->offsets != NULL) {
@@ -60,7 +61,15 @@ static void copy_value(const struct mending *mending, size_t column, size_t row,
         return;
     }
 
-    copy_fixed(to->data, from->data, row, source, mending->config->columns[column].row_bytes);
+    struct fore_parcel *parcel = mending->draft->parcels != NULL && source != NO_ROW
+                                     ? *fore_draft_parcel(mending->draft, column, source)
+                                     : NULL;
+
+    if (parcel != NULL)
+        *fore_draft_parcel(mended, column, row) = fore_parcel_ref(parcel);
+    else
+        copy_fixed(to->data, from->data, row, source, mending->config->columns[column].row_bytes);
+
     if (to->boxes != NULL)
         copy_fixed(fore_column_boxes(to), from->boxes, row, source, sizeof *to->boxes);
 }
@@ -92,7 +101,7 @@ struct fore_draft *fore_draft_mend(const struct fore_config *config, const struc
         mended->seeds[row] = draft->seeds[source];
 
         for (size_t column = 0; column <= config->column_count; column++)
-            copy_value(&mending, column, row, &mended->columns[column]);
+            copy_value(&mending, column, row, mended);
     }
     return mended;
 }

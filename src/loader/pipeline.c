@@ -132,6 +132,12 @@ static enum fore_status start_threads(struct fore_pipeline *pipeline, struct for
 
     pipeline->planner_started = status == FORE_OK;
 
+    if (status == FORE_OK && pipeline->ferry != NULL) {
+        status = fore_thread_start(&pipeline->ferry_thread, "fore-ferry", fore_pipeline_run_ferry,
+                                   pipeline, error);
+        pipeline->ferry_started = status == FORE_OK;
+    }
+
     while (status == FORE_OK && pipeline->worker_count < pipeline->config->threads) {
         struct fore_worker *worker = &pipeline->workers[pipeline->worker_count];
 
@@ -163,6 +169,8 @@ enum fore_status fore_pipeline_open(const struct fore_pipeline_inputs *inputs,
     opened->config = planning->config;
     opened->budget = planning->budget;
     opened->pool = inputs->pool;
+    opened->ferry = inputs->ferry;
+    opened->callers_observer = inputs->observer;
     opened->observer =
         (struct fore_observer){sizeof opened->observer, opened, .interrupted = is_stopping};
 
@@ -170,6 +178,7 @@ enum fore_status fore_pipeline_open(const struct fore_pipeline_inputs *inputs,
     pthread_cond_init(&opened->plan, NULL);
     pthread_cond_init(&opened->release, NULL);
     pthread_cond_init(&opened->work, NULL);
+    pthread_cond_init(&opened->ship, NULL);
     pthread_cond_init(&opened->deliver, NULL);
     fore_planner_init(&opened->planner, planning);
 
@@ -199,12 +208,15 @@ void fore_pipeline_close(struct fore_pipeline *pipeline)
     pthread_cond_broadcast(&pipeline->plan);
     pthread_cond_broadcast(&pipeline->release);
     pthread_cond_broadcast(&pipeline->work);
+    pthread_cond_broadcast(&pipeline->ship);
     pthread_mutex_unlock(&pipeline->lock);
 
     if (pipeline->planner_started)
         pthread_join(pipeline->planner_thread, NULL);
     if (pipeline->releaser_started)
         pthread_join(pipeline->releaser_thread, NULL);
+    if (pipeline->ferry_started)
+        pthread_join(pipeline->ferry_thread, NULL);
 
     for (size_t i = 0; i < pipeline->worker_count; i++) {
         pthread_join(pipeline->workers[i].thread, NULL);
@@ -223,6 +235,7 @@ void fore_pipeline_close(struct fore_pipeline *pipeline)
 
     fore_planner_fini(&pipeline->planner);
     pthread_cond_destroy(&pipeline->deliver);
+    pthread_cond_destroy(&pipeline->ship);
     pthread_cond_destroy(&pipeline->work);
     pthread_cond_destroy(&pipeline->release);
     pthread_cond_destroy(&pipeline->plan);

@@ -1,9 +1,11 @@
-/* The threads that make batches from one point in the order on: a planner, the workers, and a link
- * if it offloads. Batches come out in order, whichever is finished first. */
+/* The threads that make batches from one point in the order on: a planner, the workers, a link
+ * if it offloads, and a ferry if it has a GPU. Batches come out in order, whichever is finished
+ * first. */
 
 #ifndef FORE_LOADER_PIPELINE_H
 #define FORE_LOADER_PIPELINE_H
 
+#include "loader/ferry.h"
 #include "loader/link.h"
 #include "loader/poisons.h"
 
@@ -18,11 +20,13 @@ struct fore_delivery {
     uint64_t ready_ns;  /* since it was finished */
     uint64_t pacing_fallbacks;
     uint64_t venues[FORE_VENUE_COUNT]; /* of the valid rows that came from nodes */
+    struct fore_crossing crossing;
 };
 
 struct fore_pipeline_inputs {
     struct fore_planner_inputs planning;
     struct fore_batch_pool *pool;
+    struct fore_ferry *ferry; /* NULL unless batches go to a GPU */
 
     /* For a loader that offloads. Where the plan is not offloaded, only the poisons count. */
     struct fore_poisons *poisons;

@@ -58,10 +58,17 @@ struct fore_pipeline {
     pthread_t releaser_thread;
     bool releaser_started;
 
+    /* With a ferry, a slot is finished only once its batch is on the GPU. */
+    struct fore_ferry *ferry;
+    pthread_t ferry_thread;
+    bool ferry_started;
+    const struct fore_observer *callers_observer;
+
     pthread_mutex_t lock;
     pthread_cond_t plan;
     pthread_cond_t release;
     pthread_cond_t work;
+    pthread_cond_t ship;
     pthread_cond_t deliver;
 
     struct fore_step *first_to_fill;
@@ -88,16 +95,21 @@ static inline void fore_pipeline_wake_releaser(struct fore_pipeline *pipeline)
     pthread_cond_signal(pipeline->pacer != NULL ? &pipeline->release : &pipeline->work);
 }
 
-/* These three need the lock. Unlike a finished one, a failed slot may still have workers in it: it
+/* These five need the lock. Unlike a finished one, a failed slot may still have workers in it: it
  * is never taken out. */
 void fore_slot_fail(struct fore_pipeline *pipeline, struct fore_slot *slot, enum fore_status status,
                     const struct fore_error *error);
 void fore_slot_fail_for_memory(struct fore_pipeline *pipeline, struct fore_slot *slot);
 
+/* The first tells the planner that the slot's step is needed no more. */
+void fore_slot_retire_step(struct fore_pipeline *pipeline, struct fore_slot *slot);
+void fore_slot_finish(struct fore_pipeline *pipeline, struct fore_slot *slot);
+
 /* Releases the next step, if there is one and it has room. Lets go of the lock in between. */
 bool fore_pipeline_release(struct fore_pipeline *pipeline);
 
-/* Threads. The first is given the pipeline, and the second its worker. */
+/* Threads. The last is given its worker, and the others the pipeline. */
+void *fore_pipeline_run_ferry(void *argument);
 void *fore_pipeline_run_releaser(void *argument);
 void *fore_pipeline_run_worker(void *argument);
 

@@ -17,12 +17,36 @@ struct run {
     uint64_t venues[FORE_VENUE_COUNT];
 };
 
-static void finish_slot(struct fore_pipeline *pipeline, struct fore_slot *slot)
+void fore_slot_retire_step(struct fore_pipeline *pipeline, struct fore_slot *slot)
 {
     slot->step->filled = true;
 
     if (++pipeline->unretired_steps >= pipeline->planner_patience)
         pthread_cond_signal(&pipeline->plan);
+}
+
+void fore_slot_finish(struct fore_pipeline *pipeline, struct fore_slot *slot)
+{
+    slot->finished = true;
+    slot->finished_at_ns = fore_now_ns();
+
+    if (pipeline->pacer != NULL) {
+        fore_pacer_note_finish(pipeline->pacer, slot->number, &slot->times, slot->finished_at_ns);
+        fore_pipeline_wake_releaser(pipeline);
+    }
+
+    if (slot->number == pipeline->slots_delivered)
+        pthread_cond_signal(&pipeline->deliver);
+}
+
+static void end_filling(struct fore_pipeline *pipeline, struct fore_slot *slot)
+{
+    if (pipeline->ferry != NULL) {
+        pthread_cond_signal(&pipeline->ship);
+        return;
+    }
+
+    fore_slot_retire_step(pipeline, slot);
 
     if (slot->needs_mending) {
         pthread_mutex_unlock(&pipeline->lock);
@@ -36,16 +60,7 @@ static void finish_slot(struct fore_pipeline *pipeline, struct fore_slot *slot)
             fore_slot_fail_for_memory(pipeline, slot);
     }
 
-    slot->finished = true;
-    slot->finished_at_ns = fore_now_ns();
-
-    if (pipeline->pacer != NULL) {
-        fore_pacer_note_finish(pipeline->pacer, slot->number, &slot->times, slot->finished_at_ns);
-        fore_pipeline_wake_releaser(pipeline);
-    }
-
-    if (slot->number == pipeline->slots_delivered)
-        pthread_cond_signal(&pipeline->deliver);
+    fore_slot_finish(pipeline, slot);
 }
 
 /* Gives FORE_OK for a bad sample that is to be skipped. */
@@ -157,7 +172,7 @@ static void fill_run(struct fore_worker *worker, struct fore_slot *slot)
     if (status != FORE_OK)
         fore_slot_fail(pipeline, slot, run.is_void ? FORE_UNAVAILABLE : status, &error);
     else if ((slot->rows_done += run.end - run.first) == slot->delivery.share.rows)
-        finish_slot(pipeline, slot);
+        end_filling(pipeline, slot);
 }
 
 static bool work_once(struct fore_worker *worker)

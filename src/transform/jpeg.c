@@ -1,9 +1,10 @@
 /* JPEG through libjpeg-turbo, with the settings that Pillow uses. The library reports a failure by
  * a call that must not return, so each entry point here sets the place that it jumps back to. */
 
-#include "transform/codec.h"
+#include "transform/jpeg.h"
 
 #include <assert.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 
 #include "format/cursor.h"
 #include "format/exif.h"
+#include "format/jpeg_scan.h"
 #include "transform/scratch.h"
 
 #define SCANS_MAX 100
@@ -25,6 +27,7 @@
 #define PIXELS_ALWAYS_ALLOWED (UINT64_C(1) << 22)
 
 #define BAND_ROWS 16
+#define BASELINE_TABLES 2
 
 /* Upsampling blends each colour sample with its neighbours, and takes the edge of what is decoded
  * for the edge of the picture. Decoding a margin keeps that difference out of the region. */
@@ -109,6 +112,8 @@ static void on_failure(j_common_ptr library)
 static void on_message(j_common_ptr library, int level)
 {
     const struct fore_jpeg *jpeg = library->client_data;
+
+    library->err->num_warnings += level < 0;
 
     if (level < 0 && library->err->msg_code == jpeg->truncation_warning)
         on_failure(library);
@@ -399,6 +404,68 @@ static void end_jpeg(void *reader)
     struct fore_jpeg *jpeg = reader;
 
     jpeg_destroy_decompress(&jpeg->library);
+}
+
+/* The library makes up for missing Huffman tables, and takes more of them than baseline has. */
+static bool has_baseline_tables(const struct jpeg_decompress_struct *library,
+                                const jpeg_component_info *component)
+{
+    if ((unsigned)component->dc_tbl_no >= BASELINE_TABLES ||
+        (unsigned)component->ac_tbl_no >= BASELINE_TABLES ||
+        (unsigned)component->quant_tbl_no >= NUM_QUANT_TBLS)
+        return false;
+
+    const JQUANT_TBL *steps = library->quant_tbl_ptrs[component->quant_tbl_no];
+    bool has_all = steps != NULL && library->dc_huff_tbl_ptrs[component->dc_tbl_no] != NULL &&
+                   library->ac_huff_tbl_ptrs[component->ac_tbl_no] != NULL;
+
+    for (size_t i = 0; has_all && i < DCTSIZE2; i++)
+        has_all = steps->quantval[i] <= UINT8_MAX;
+    return has_all;
+}
+
+static bool is_baseline(const struct jpeg_decompress_struct *library)
+{
+    bool is_grey = library->jpeg_color_space == JCS_GRAYSCALE;
+    bool is_so = (is_grey || library->jpeg_color_space == JCS_YCbCr) &&
+                 !library->progressive_mode && !library->arith_code &&
+                 library->data_precision == CHAR_BIT &&
+                 library->comps_in_scan == library->num_components;
+
+    for (int i = 0; is_so && i < library->num_components; i++) {
+        const jpeg_component_info *component = &library->comp_info[i];
+        int sampling_max = i == 0 && !is_grey ? 2 : 1;
+
+        is_so = component == library->cur_comp_info[i] && has_baseline_tables(library, component) &&
+                component->h_samp_factor <= sampling_max &&
+                component->v_samp_factor <= sampling_max;
+    }
+    return is_so;
+}
+
+bool fore_jpeg_is_plain(void *reader, struct fore_jpeg_layout *layout)
+{
+    const struct jpeg_decompress_struct *library = &((struct fore_jpeg *)reader)->library;
+    struct fore_view coded = {library->src->next_input_byte, library->src->bytes_in_buffer};
+    struct fore_error ignored;
+
+    /* The library checks the tables when it starts to decode. */
+    if (!is_baseline(library) ||
+        select_jpeg(reader, (struct fore_region){.width = 1, .height = 1}, &ignored) != FORE_OK ||
+        library->err->num_warnings != 0)
+        return false;
+
+    uint64_t units = (uint64_t)library->MCUs_per_row * library->MCU_rows_in_scan;
+    uint64_t interval = library->restart_interval;
+    size_t coded_bytes = fore_jpeg_scan_bytes(coded, interval != 0 ? (units - 1) / interval : 0);
+
+    *layout = (struct fore_jpeg_layout){
+        .is_grey = library->num_components == 1,
+        .halvings_across = (unsigned)library->max_h_samp_factor - 1,
+        .halvings_down = (unsigned)library->max_v_samp_factor - 1,
+        .end = coded.data + coded_bytes,
+    };
+    return coded_bytes != 0;
 }
 
 const struct fore_codec fore_jpeg_codec = {open_jpeg,   close_jpeg, begin_jpeg,

@@ -21,8 +21,8 @@ void fore_resizer_fini(struct fore_resizer *resizer)
 
 /* Pillow 13 goes down first where that removes over twice as many rows as the other pass removes
  * columns. A bilinear filter never clips, so it always takes the order that is faster here. */
-static bool goes_down_first(const struct fore_crop_plan *plan,
-                            enum fore_interpolation interpolation)
+bool fore_resize_goes_down_first(const struct fore_crop_plan *plan,
+                                 enum fore_interpolation interpolation)
 {
     int64_t rows = (int64_t)plan->down.source_length - plan->down.scaled_length;
     int64_t columns = (int64_t)plan->across.source_length - plan->across.scaled_length;
@@ -70,7 +70,7 @@ enum fore_status fore_resizer_start(struct fore_resizer *resizer,
                                     struct fore_region *needed, struct fore_error *error)
 {
     assert(!plan->down.reversed);
-    resizer->down_first = goes_down_first(plan, options->interpolation);
+    resizer->down_first = fore_resize_goes_down_first(plan, options->interpolation);
 
     if (!fore_filter_build(&resizer->across, &plan->across, options->interpolation) ||
         !fore_filter_build(&resizer->down, &plan->down, options->interpolation) ||

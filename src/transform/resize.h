@@ -31,6 +31,10 @@ struct fore_resizer {
     void *output;
 };
 
+/* The order of the two passes. */
+bool fore_resize_goes_down_first(const struct fore_crop_plan *plan,
+                                 enum fore_interpolation interpolation);
+
 void fore_resizer_init(struct fore_resizer *resizer, const struct fore_kernels *kernels);
 void fore_resizer_fini(struct fore_resizer *resizer);
 

@@ -60,6 +60,18 @@ def test_arrays_go_to_the_device_and_raw_fields_stay(pictures):
         forefeed.torch.Loader(pictures, 4, device="gpu")
 
 
+def test_decoding_on_a_gpu_needs_one(pictures):
+    with pytest.raises(ff.InvalidError, match='decode="gpu" needs device="cuda", not None'):
+        forefeed.torch.Loader(pictures, 4, FIELDS, decode="gpu")
+
+    with pytest.raises(ff.InvalidError, match="decode"):
+        forefeed.torch.Loader(pictures, 4, FIELDS, decode="cuda")
+
+    if not torch.cuda.is_available():
+        with pytest.raises(ff.InvalidError, match="it needs an NVIDIA GPU, its driver, and"):
+            forefeed.torch.Loader(pictures, 4, FIELDS, device="cuda", decode="gpu")
+
+
 RANK = """
 import json, torch.distributed as distributed, forefeed as ff, forefeed.torch
 from torch.distributed.device_mesh import init_device_mesh
