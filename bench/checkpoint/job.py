@@ -16,12 +16,13 @@ Wait = Callable[[], object]
 
 @dataclass(frozen=True)
 class Job:
-    """Checkpoints go under `prefix` in the bucket at `endpoint`, and local files in `folder`."""
+    """Checkpoints go under `prefix` in the bucket at `endpoint`, and local files in `folder`.
+    With no endpoint, the prefix is in that folder too."""
 
     contender: str
     settings: Settings
     workload: Workload
-    endpoint: str
+    endpoint: str | None
     prefix: str
     folder: Path
     device: str = "cpu"
@@ -32,6 +33,9 @@ class Job:
 
     @property
     def url(self) -> str:
+        if self.endpoint is None:
+            return str(self.folder / self.prefix)
+
         return f"s3://{BUCKET}/{self.prefix}"
 
 

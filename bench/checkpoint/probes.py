@@ -31,6 +31,11 @@ def opened(job: Job) -> contextlib.closing[BaseContender]:
     return contextlib.closing(importlib.import_module(job.module).Contender(job))
 
 
+def finish_queued_work(job: Job) -> None:
+    if job.device == "cuda":
+        torch.cuda.synchronize()
+
+
 def time_saves(
     job: Job, count: int, torch_threads: int = 1, fresh_copies: int = FRESH_COPIES
 ) -> list[Save]:
@@ -42,13 +47,15 @@ def time_saves(
     with opened(job) as contender:
         for step in range(1, count + 1):
             states.advance(tensors, step)
-            usage.touch_free_memory(fresh_copies * job.workload.size_bytes)
 
+            if fresh_copies > 0:
+                usage.touch_free_memory(fresh_copies * job.workload.size_bytes)
+
+            finish_queued_work(job)
             started = time.perf_counter()
             wait = contender.save(step, tensors)
 
-            if job.device == "cuda":
-                torch.cuda.synchronize()
+            finish_queued_work(job)
             blocked_seconds = time.perf_counter() - started
 
             if wait:
@@ -59,13 +66,15 @@ def time_saves(
 
 
 def time_load(job: Job, step: int) -> float:
-    tensors = states.zeros(job.workload)
+    tensors = states.zeros(job.workload, job.device)
 
     with opened(job) as contender:
         usage.touch_free_memory(FRESH_COPIES * job.workload.size_bytes)
 
         started = time.perf_counter()
         contender.load(step, tensors)
+
+        finish_queued_work(job)
         seconds = time.perf_counter() - started
 
         states.check(tensors, job.workload, step)

@@ -53,5 +53,5 @@ def advance(tensors: Tensors, step: int) -> None:
 def check(tensors: Tensors, workload: Workload, step: int) -> None:
     for name, content in contents(workload):
         content[0] = step
-        is_same = np.array_equal(bytes_in(tensors[name]).numpy(), content)
+        is_same = np.array_equal(bytes_in(tensors[name]).cpu().numpy(), content)
         require(is_same, f"{name} was loaded with other bytes than were saved")

@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from bench.array import stage as array_stage
 from bench.harness import environments, folders
 from bench.harness.errors import require
 from bench.harness.results import Table
 from bench.harness.trials import Launchers
 
-CONTENDERS = ("forefeed", "dataloader", "dcp")
+CONTENDERS = ("dataloader", "dcp", *array_stage.CONTENDERS)
 PACKAGES = ("numpy", "pillow", "pytest", "torch", "torchvision")
 
 # Imported once. Every trial is forked from that process, which never starts CUDA.
