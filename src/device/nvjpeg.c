@@ -10,11 +10,15 @@
 
 #define COMPONENTS_MAX 4
 
+/* The library makes more room when a larger picture comes. */
+#define POOLED_SIDE 1024
+
 enum {
     RESULT_NO_MEMORY = 5,
     BACKEND_PROCESSORS = 2,
     BACKEND_ENGINES = 3,
     OUTPUT_AS_STORED = 0,
+    FULL_CHROMA = 0,
 };
 
 struct destination {
@@ -27,6 +31,7 @@ struct fore_nvjpeg {
     void *handle;
     void *state;
     size_t prepared_count; /* the size of batch that the state expects, or 0 */
+    bool wants_pool;
 
     /* The arguments of one call. */
     struct fore_buffer starts;
@@ -43,6 +48,8 @@ static struct {
     int (*describe)(void *handle, const uint8_t *data, size_t length, int *components,
                     int *subsampling, int *widths, int *heights);
     int (*prepare)(void *handle, void *state, int count, int threads, int format);
+    int (*set_aside)(void *handle, void *state, int count, int width, int height, int subsampling,
+                     int format);
     int (*decode)(void *handle, void *state, const uint8_t *const *starts, const size_t *lengths,
                   struct destination *destinations, void *stream);
 } calls;
@@ -54,6 +61,7 @@ static const struct fore_symbol symbols[] = {
     {"nvjpegJpegStateDestroy", &calls.destroy_state},
     {"nvjpegGetImageInfo", &calls.describe},
     {"nvjpegDecodeBatchedInitialize", &calls.prepare},
+    {"nvjpegDecodeBatchedPreAllocate", &calls.set_aside},
     {"nvjpegDecodeBatched", &calls.decode},
 };
 
@@ -110,6 +118,7 @@ static int start(struct fore_nvjpeg *nvjpeg, int backend)
 
     nvjpeg->handle = handle;
     nvjpeg->state = state;
+    nvjpeg->wants_pool = backend == BACKEND_ENGINES;
     return 0;
 }
 
@@ -201,12 +210,25 @@ static enum fore_status list_arguments(struct fore_nvjpeg *nvjpeg,
                : FORE_OK;
 }
 
+/* Without a pool of memory, the engines take three times as long over pictures of unlike sizes, and
+ * slow the process's other work on the GPU by a third. */
+static int prepare(struct fore_nvjpeg *nvjpeg, size_t count)
+{
+    int result = calls.prepare(nvjpeg->handle, nvjpeg->state, (int)count, 1, OUTPUT_AS_STORED);
+
+    if (result != 0 || !nvjpeg->wants_pool)
+        return result;
+
+    result = calls.set_aside(nvjpeg->handle, nvjpeg->state, (int)count, POOLED_SIDE, POOLED_SIDE,
+                             FULL_CHROMA, OUTPUT_AS_STORED);
+    nvjpeg->wants_pool = result != 0;
+    return result;
+}
+
 static int decode_listed(struct fore_nvjpeg *nvjpeg, void *stream, size_t count)
 {
-    int result = 0;
+    int result = nvjpeg->prepared_count != count ? prepare(nvjpeg, count) : 0;
 
-    if (nvjpeg->prepared_count != count)
-        result = calls.prepare(nvjpeg->handle, nvjpeg->state, (int)count, 1, OUTPUT_AS_STORED);
     if (result == 0)
         result =
             calls.decode(nvjpeg->handle, nvjpeg->state, FORE_ITEMS(nvjpeg->starts, const uint8_t *),

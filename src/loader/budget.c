@@ -132,6 +132,9 @@ static uint64_t wanted_depth(const struct fore_config *config, const struct fore
     uint64_t to_keep_threads_busy =
         fore_divide_up(2 * config->threads * budget->task_rows, batch_size) + 1;
 
+    /* Beside those on their way to a GPU, one is being filled and one is there. */
+    least = fore_max(least, config->ferry_count + 2);
+
     return fore_max(fore_max(to_keep_threads_busy, least),
                     fore_min(LEAST_QUEUED_BYTES, config->memory_bytes / 32) / budget->batch_bytes);
 }

@@ -136,6 +136,8 @@ static enum fore_status configure_route(struct fore_config *config,
             config->decodes_on_gpu = options->route == FORE_DECODE_ON_GPU;
     }
 
+    config->ferry_count = config->decodes_on_gpu ? FORE_FERRIES_MAX : config->goes_to_gpu;
+
     if (config->decodes_on_gpu && config->offload != FORE_OFFLOAD_OFF)
         return fore_fail(error, FORE_INVALID,
                          "pictures are decoded either on the GPU or on nodes; leave out decode or "

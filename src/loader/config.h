@@ -14,6 +14,10 @@
 #define FORE_NO_COLUMN UINT16_MAX
 #define FORE_DEPTH_MAX 64
 
+/* Each of nvJPEG's steps waits for a gap between the trainer's kernels, so one batch can take
+ * longer than a training step. More than two at once slow the trainer down. */
+#define FORE_FERRIES_MAX 2
+
 struct fore_source {
     struct fore_dataset *dataset;
     uint16_t column_of_field[FORE_FIELDS_MAX];
@@ -48,6 +52,7 @@ struct fore_config {
     bool goes_to_gpu;
     bool decodes_on_gpu;
     int gpu;
+    size_t ferry_count; /* batches that can be on their way to it at once */
     struct fore_gpu_kernels kernels;
 };
 

@@ -59,8 +59,10 @@ void fore_engine_close(struct fore_engine *engine)
     for (size_t i = 0; i < engine->inputs.planning.config->mixture.count; i++)
         fore_reader_close(engine->readers[i]);
 
+    for (size_t i = 0; i < FORE_FERRIES_MAX; i++)
+        fore_ferry_close(engine->inputs.ferries[i]);
+
     fore_cache_close(engine->inputs.planning.cache);
-    fore_ferry_close(engine->inputs.ferry);
     fore_batch_pool_close(engine->inputs.pool);
     fore_mailbox_deliver(&engine->mailbox);
     fore_mailbox_fini(&engine->mailbox);
@@ -93,8 +95,8 @@ enum fore_status fore_engine_open(const struct fore_config *config, struct fore_
                                   ? fore_cache_open(&options, &inputs->cache, error)
                                   : fore_fail_memory(error);
 
-    if (status == FORE_OK && config->goes_to_gpu)
-        status = fore_ferry_open(config, &opened->inputs.ferry, error);
+    for (size_t i = 0; status == FORE_OK && i < config->ferry_count; i++)
+        status = fore_ferry_open(config, &opened->inputs.ferries[i], error);
 
     for (size_t i = 0; status == FORE_OK && i < source_count; i++)
         status =

@@ -8,7 +8,7 @@
 #include "device/nvjpeg.h"
 #include "transform/gpu_decoder.h"
 
-#define WORKSPACE_BYTES (512 * FORE_MIB)
+#define WORKSPACE_BYTES (256 * FORE_MIB)
 
 struct fore_ferry {
     const struct fore_config *config;

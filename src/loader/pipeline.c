@@ -120,6 +120,22 @@ static enum fore_status start_releasing(struct fore_pipeline *pipeline,
     return status;
 }
 
+static enum fore_status start_pilots(struct fore_pipeline *pipeline,
+                                     struct fore_ferry *const *ferries, struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+
+    for (size_t i = 0; status == FORE_OK && i < pipeline->config->ferry_count; i++) {
+        struct fore_pilot *pilot = &pipeline->pilots[i];
+
+        *pilot = (struct fore_pilot){.pipeline = pipeline, .ferry = ferries[i]};
+        status =
+            fore_thread_start(&pilot->thread, "fore-ferry", fore_pipeline_run_pilot, pilot, error);
+        pipeline->pilot_count += status == FORE_OK;
+    }
+    return status;
+}
+
 static enum fore_status start_threads(struct fore_pipeline *pipeline, struct fore_poisons *poisons,
                                       struct fore_error *error)
 {
@@ -131,12 +147,6 @@ static enum fore_status start_threads(struct fore_pipeline *pipeline, struct for
         fore_thread_start(&pipeline->planner_thread, "fore-plan", run_planner, pipeline, error);
 
     pipeline->planner_started = status == FORE_OK;
-
-    if (status == FORE_OK && pipeline->ferry != NULL) {
-        status = fore_thread_start(&pipeline->ferry_thread, "fore-ferry", fore_pipeline_run_ferry,
-                                   pipeline, error);
-        pipeline->ferry_started = status == FORE_OK;
-    }
 
     while (status == FORE_OK && pipeline->worker_count < pipeline->config->threads) {
         struct fore_worker *worker = &pipeline->workers[pipeline->worker_count];
@@ -169,7 +179,6 @@ enum fore_status fore_pipeline_open(const struct fore_pipeline_inputs *inputs,
     opened->config = planning->config;
     opened->budget = planning->budget;
     opened->pool = inputs->pool;
-    opened->ferry = inputs->ferry;
     opened->callers_observer = inputs->observer;
     opened->observer =
         (struct fore_observer){sizeof opened->observer, opened, .interrupted = is_stopping};
@@ -186,6 +195,8 @@ enum fore_status fore_pipeline_open(const struct fore_pipeline_inputs *inputs,
 
     if (opened->config->is_paced || planning->ahead.is_offloaded)
         status = start_releasing(opened, inputs, error);
+    if (status == FORE_OK)
+        status = start_pilots(opened, inputs->ferries, error);
     if (status == FORE_OK)
         status = start_threads(opened, inputs->poisons, error);
 
@@ -215,8 +226,9 @@ void fore_pipeline_close(struct fore_pipeline *pipeline)
         pthread_join(pipeline->planner_thread, NULL);
     if (pipeline->releaser_started)
         pthread_join(pipeline->releaser_thread, NULL);
-    if (pipeline->ferry_started)
-        pthread_join(pipeline->ferry_thread, NULL);
+
+    for (size_t i = 0; i < pipeline->pilot_count; i++)
+        pthread_join(pipeline->pilots[i].thread, NULL);
 
     for (size_t i = 0; i < pipeline->worker_count; i++) {
         pthread_join(pipeline->workers[i].thread, NULL);

@@ -1,5 +1,5 @@
 /* The threads that make batches from one point in the order on: a planner, the workers, a link
- * if it offloads, and a ferry if it has a GPU. Batches come out in order, whichever is finished
+ * if it offloads, and ferries if it has a GPU. Batches come out in order, whichever is finished
  * first. */
 
 #ifndef FORE_LOADER_PIPELINE_H
@@ -26,7 +26,7 @@ struct fore_delivery {
 struct fore_pipeline_inputs {
     struct fore_planner_inputs planning;
     struct fore_batch_pool *pool;
-    struct fore_ferry *ferry; /* NULL unless batches go to a GPU */
+    struct fore_ferry *ferries[FORE_FERRIES_MAX];
 
     /* For a loader that offloads. Where the plan is not offloaded, only the poisons count. */
     struct fore_poisons *poisons;

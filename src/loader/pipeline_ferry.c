@@ -1,4 +1,4 @@
-/* The thread that takes filled slots to the GPU, in their order. Only it waits for the GPU, so the
+/* The threads that take filled slots to the GPU, oldest first. Only they wait for the GPU, so the
  * workers go on decoding, and the caller gets batches that are there already. */
 
 #include "base/observer.h"
@@ -10,26 +10,25 @@ static struct fore_slot *find_filled(struct fore_pipeline *pipeline)
     for (uint64_t number = pipeline->slots_delivered; number < pipeline->slots_opened; number++) {
         struct fore_slot *slot = fore_slot_at(pipeline, number);
 
-        if (!slot->finished)
-            return slot->status == FORE_OK && slot->rows_done == slot->delivery.share.rows ? slot
-                                                                                           : NULL;
+        if (slot->awaits_ferry)
+            return slot;
     }
     return NULL;
 }
 
 /* The slot keeps its unmended batch unless this succeeds. */
-static enum fore_status ship(struct fore_pipeline *pipeline, struct fore_slot *slot,
+static enum fore_status ship(const struct fore_pilot *pilot, struct fore_slot *slot,
                              struct fore_error *error)
 {
     struct fore_draft *filled = slot->draft;
     struct fore_draft *shipped =
-        slot->needs_mending ? fore_draft_mend(pipeline->config, filled, slot->bad) : filled;
+        slot->needs_mending ? fore_draft_mend(pilot->pipeline->config, filled, slot->bad) : filled;
 
     if (shipped == NULL)
         return fore_fail_memory(error);
 
     enum fore_status status =
-        fore_ferry_ship(pipeline->ferry, shipped, &slot->delivery.crossing, error);
+        fore_ferry_ship(pilot->ferry, shipped, &slot->delivery.crossing, error);
 
     if (shipped != filled) {
         slot->draft = status == FORE_OK ? shipped : filled;
@@ -54,12 +53,15 @@ static void fill_again(struct fore_pipeline *pipeline, struct fore_slot *slot)
     pthread_cond_broadcast(&pipeline->work);
 }
 
-static void serve(struct fore_pipeline *pipeline, struct fore_slot *slot)
+static void serve(const struct fore_pilot *pilot, struct fore_slot *slot)
 {
+    struct fore_pipeline *pipeline = pilot->pipeline;
     struct fore_error error;
 
+    slot->awaits_ferry = false;
+
     pthread_mutex_unlock(&pipeline->lock);
-    enum fore_status status = ship(pipeline, slot, &error);
+    enum fore_status status = ship(pilot, slot, &error);
     bool is_refused = status == FORE_UNSUPPORTED && slot->draft->parcels != NULL;
 
     pthread_mutex_lock(&pipeline->lock);
@@ -75,9 +77,10 @@ static void serve(struct fore_pipeline *pipeline, struct fore_slot *slot)
     }
 }
 
-void *fore_pipeline_run_ferry(void *argument)
+void *fore_pipeline_run_pilot(void *argument)
 {
-    struct fore_pipeline *pipeline = argument;
+    const struct fore_pilot *pilot = argument;
+    struct fore_pipeline *pipeline = pilot->pipeline;
 
     fore_observer_set(pipeline->callers_observer);
     fore_cuda_ignore_captures(pipeline->config->kernels.cuda);
@@ -87,7 +90,7 @@ void *fore_pipeline_run_ferry(void *argument)
         struct fore_slot *slot = find_filled(pipeline);
 
         if (slot != NULL)
-            serve(pipeline, slot);
+            serve(pilot, slot);
         else
             pthread_cond_wait(&pipeline->ship, &pipeline->lock);
     }

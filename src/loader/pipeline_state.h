@@ -20,6 +20,7 @@ struct fore_slot {
     uint64_t rows_taken;
     uint64_t rows_done;
     bool needs_mending;
+    bool awaits_ferry;
     bool finished;
 
     uint64_t released_at_ns;
@@ -35,6 +36,13 @@ struct fore_slot {
 struct fore_worker {
     struct fore_pipeline *pipeline;
     struct fore_filler *filler;
+    pthread_t thread;
+};
+
+/* The thread that drives one ferry. */
+struct fore_pilot {
+    struct fore_pipeline *pipeline;
+    struct fore_ferry *ferry;
     pthread_t thread;
 };
 
@@ -58,10 +66,9 @@ struct fore_pipeline {
     pthread_t releaser_thread;
     bool releaser_started;
 
-    /* With a ferry, a slot is finished only once its batch is on the GPU. */
-    struct fore_ferry *ferry;
-    pthread_t ferry_thread;
-    bool ferry_started;
+    /* With ferries, a slot is finished only once its batch is on the GPU. */
+    struct fore_pilot pilots[FORE_FERRIES_MAX];
+    size_t pilot_count;
     const struct fore_observer *callers_observer;
 
     pthread_mutex_t lock;
@@ -108,9 +115,9 @@ void fore_slot_finish(struct fore_pipeline *pipeline, struct fore_slot *slot);
 /* Releases the next step, if there is one and it has room. Lets go of the lock in between. */
 bool fore_pipeline_release(struct fore_pipeline *pipeline);
 
-/* Threads. The last is given its worker, and the others the pipeline. */
-void *fore_pipeline_run_ferry(void *argument);
+/* Threads. They are given the pipeline, a worker and a pilot. */
 void *fore_pipeline_run_releaser(void *argument);
 void *fore_pipeline_run_worker(void *argument);
+void *fore_pipeline_run_pilot(void *argument);
 
 #endif

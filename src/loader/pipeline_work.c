@@ -41,7 +41,8 @@ void fore_slot_finish(struct fore_pipeline *pipeline, struct fore_slot *slot)
 
 static void end_filling(struct fore_pipeline *pipeline, struct fore_slot *slot)
 {
-    if (pipeline->ferry != NULL) {
+    if (pipeline->config->goes_to_gpu) {
+        slot->awaits_ferry = true;
         pthread_cond_signal(&pipeline->ship);
         return;
     }

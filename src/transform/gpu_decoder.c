@@ -210,31 +210,18 @@ static enum fore_status lay_out(struct fore_gpu_decoder *decoder,
     return FORE_OK;
 }
 
-/* The planes are cleared, so that a scan that ends early cannot show an earlier picture. */
-static enum fore_status send_plans(struct fore_gpu_decoder *decoder, struct needs needs,
-                                   struct fore_error *error)
-{
-    struct fore_cuda *cuda = decoder->options.kernels.cuda;
-    void *stream = decoder->options.stream;
-    uint8_t *planes = (uint8_t *)decoder->workspace + needs.plan_bytes;
-    enum fore_status status = fore_cuda_copy(cuda, stream, decoder->workspace, decoder->plans.data,
-                                             needs.plan_bytes, error);
-
-    if (status == FORE_OK)
-        status =
-            fore_cuda_fill(cuda, stream, planes, 0, needs.plane_bytes / sizeof(uint32_t), error);
-
-    return status == FORE_OK ? fore_cuda_drain(cuda, stream, decoder->event, error) : status;
-}
-
 static enum fore_status decode_group(struct fore_gpu_decoder *decoder, size_t count,
                                      struct fore_error *error)
 {
     const struct fore_gpu_kernels *kernels = &decoder->options.kernels;
     void *stream = decoder->options.stream;
-    enum fore_status status =
-        fore_nvjpeg_decode(decoder->nvjpeg, stream,
-                           FORE_ITEMS(decoder->pictures, struct fore_nvjpeg_picture), count, error);
+    enum fore_status status = fore_cuda_copy(kernels->cuda, stream, decoder->workspace,
+                                             decoder->plans.data, decoder->plans.length, error);
+
+    if (status == FORE_OK)
+        status = fore_nvjpeg_decode(decoder->nvjpeg, stream,
+                                    FORE_ITEMS(decoder->pictures, struct fore_nvjpeg_picture),
+                                    count, error);
 
     if (status == FORE_OK)
         status = fore_gpu_render(kernels, stream, decoder->workspace, count, error);
@@ -257,8 +244,6 @@ enum fore_status fore_gpu_decode(struct fore_gpu_decoder *decoder,
             choose_group(orders + done, count - done, decoder->options.workspace_bytes, &needs);
 
         status = lay_out(decoder, orders + done, taken, needs, error);
-        if (status == FORE_OK)
-            status = send_plans(decoder, needs, error);
         if (status == FORE_OK)
             status = decode_group(decoder, taken, error);
 

@@ -10,7 +10,7 @@
 /* A smaller picture costs less to decode than to send, and JPEG engines take no longer side. */
 #define LEAST_SIDE 64
 #define SIDE_MAX 16384
-#define PIXELS_MAX (UINT64_C(1) << 25)
+#define PIXELS_MAX (UINT64_C(1) << 24)
 
 /* One thread of the GPU reads all the pixels under one output. */
 #define WINDOW_PIXELS_MAX (UINT64_C(1) << 16)

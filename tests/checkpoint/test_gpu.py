@@ -1,9 +1,11 @@
 """Checkpoints of tensors that are on a real GPU."""
 
+import forefeed as ff
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
 from forefeed.checkpoints import replicas, stored
+from forefeed.checkpoints.snapshot import Snapshot
 from forefeed.torch import RNG, Checkpointer, StorageReader, StorageWriter
 from support.states import make_model
 
@@ -83,6 +85,17 @@ def test_the_snapshot_follows_a_state_that_grows_and_moves(run):
         run.save(step, {"tensor": saved}).wait()
 
         assert torch.equal(run.read()["tensor"], saved.cpu())
+
+
+def test_memory_that_cannot_be_pinned_is_only_a_warning(run, monkeypatch):
+    pin = Snapshot._pin
+    monkeypatch.setattr(Snapshot, "_pin", lambda snapshot, size_bytes: pin(snapshot, 0))
+    saved = torch.randn(1000, device="cuda")
+
+    with pytest.warns(ff.ForefeedWarning, match="could not be pinned"):
+        run.save(1, {"tensor": saved}).wait()
+
+    assert torch.equal(run.read()["tensor"].cuda() + 1, saved + 1)
 
 
 @pytest.mark.parametrize("fused", [False, True])

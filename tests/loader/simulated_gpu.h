@@ -87,11 +87,6 @@ static void run_copy(const struct task *task)
     memcpy(task->target, task->source, task->size_bytes);
 }
 
-static void run_clear(const struct task *task)
-{
-    memset(task->target, 0, task->size_bytes);
-}
-
 /* The kernels on pictures take any number of blocks, and two keep the test quick. */
 static void run_kernel(const struct task *task)
 {
@@ -245,14 +240,6 @@ enum fore_status fore_cuda_copy(struct fore_cuda *cuda, void *stream, void *targ
 {
     (void)cuda;
     return queue(stream, (struct task){run_copy, target, source, .size_bytes = size_bytes}, error);
-}
-
-enum fore_status fore_cuda_fill(struct fore_cuda *cuda, void *stream, void *target, uint32_t word,
-                                size_t word_count, struct fore_error *error)
-{
-    (void)cuda;
-    return queue(stream, (struct task){run_clear, target, .size_bytes = word_count * sizeof word},
-                 error);
 }
 
 enum fore_status fore_cuda_kernel(struct fore_cuda *cuda, const struct fore_cuda_source *source,

@@ -225,9 +225,9 @@ static double compare_with_host(const char *folder, struct reading reading, cons
             value = counter_of(loader, counter);
     }
 
-    /* Two blocks for each cargo, and two for decoding. */
+    /* Two blocks for each cargo, and two for each ferry that decodes. */
     if (reading.prefetch != FORE_PREFETCH_JUST_IN_TIME)
-        assert_in_range(gpu.blocks, 1, 2 * (reading.prefetch + 2) + 2);
+        assert_in_range(gpu.blocks, 1, 2 * (reading.prefetch + 2) + 2 * 2);
 
     fore_loader_close(loader);
     assert_int_equal(gpu.blocks, 0);

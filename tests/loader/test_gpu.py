@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,9 @@ import numpy as np
 import pytest
 import torch
 from forefeed.torch import Loader
+from PIL import Image
 from support.photographs import FOR_CPU, FOR_GPU, KINDS, pack_labelled, photograph
+from support.pictures import save
 from support.tokens import write_megatron
 
 pytestmark = pytest.mark.gpu
@@ -43,7 +46,7 @@ def fields_with(size=48, **options):
 
 def assert_alike(found, expected, is_exact=True):
     """Unless it is exact, uint8 pictures may differ by rounding."""
-    assert [list(batch) for batch in found] == [list(batch) for batch in expected]
+    assert [set(batch) for batch in found] == [set(batch) for batch in expected]
 
     for ours, theirs in zip(found, expected, strict=True):
         for name, column in theirs.items():
@@ -62,12 +65,20 @@ def assert_alike(found, expected, is_exact=True):
                 assert levels.mean(1).max() <= MEAN_LEVELS_MAX
 
 
+def has_exact_engines():
+    """Hopper's JPEG engines round as libjpeg does."""
+    is_hopper = torch.cuda.get_device_capability() == (9, 0)
+    return is_hopper and os.environ.get("FOREFEED_JPEG_ENGINES") != "0"
+
+
 def compare(source, batch_size, fields, decode="cpu", **options):
     """Holds a whole epoch past the loader's end. Gives the counters."""
     with Loader(source, batch_size, fields, device="cuda", decode=decode, **options) as loader:
         found = list(loader)
 
-    assert_alike(found, list(Loader(source, batch_size, fields, **options)), decode == "cpu")
+    is_exact = decode == "cpu" or has_exact_engines()
+
+    assert_alike(found, list(Loader(source, batch_size, fields, **options)), is_exact)
     return loader.stats()
 
 
@@ -95,6 +106,30 @@ def test_the_gpu_decodes_the_same_crops(data, batch_size, options, engines, monk
     assert stats["gpu_decoded"] == COUNT // len(KINDS) * len(FOR_GPU)
     assert stats["gpu_fallbacks"] == COUNT // len(KINDS) * len(FOR_CPU)
     assert stats["gpu_refusals"] == 0
+
+
+def turned_subsampling(jpeg):
+    """Makes 4:4:0, which Pillow cannot write, of 4:2:2. The same blocks then lie elsewhere."""
+    frame = jpeg.index(b"\xff\xc0\x00\x11")
+    height, width = jpeg[frame + 5 : frame + 7], jpeg[frame + 7 : frame + 9]
+
+    return jpeg[: frame + 5] + width + height + b"\x03\x01\x12" + jpeg[frame + 12 :]
+
+
+@pytest.mark.parametrize("oddity", ["large", "4:4:0"])
+def test_an_odd_jpeg_may_follow_usual_ones(tmp_path, oddity):
+    pictures = [photograph(number, FOR_GPU[:3]) for number in range(40)]
+
+    for number in (25, 34):
+        if oddity == "large":
+            picture = Image.open(io.BytesIO(pictures[number]))
+            pictures[number] = save(picture.resize((100 * number + 1, 1900)), "JPEG")
+        else:
+            pictures[number] = turned_subsampling(pictures[number])
+
+    stats = compare(pack_labelled(tmp_path, pictures), 4, fields_with(), "gpu", shuffle=False)
+
+    assert stats["gpu_decoded"] == len(pictures)
 
 
 def test_a_decoded_picture_is_normalised_like_any_other(data):

@@ -8,11 +8,18 @@ from bench.checkpoint.job import BaseContender, Job, Wait
 from bench.checkpoint.states import Tensors
 
 
+class KeptStager(DefaultStager):
+    """PyTorch 2.11 closes a stager after each save, and then fails on the next."""
+
+    def close(self) -> None:
+        pass
+
+
 class Contender(BaseContender):
     def __init__(self, job: Job):
         super().__init__(job)
         self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)
-        self.stager = DefaultStager(
+        self.stager = KeptStager(
             StagingOptions(
                 use_pinned_memory=True,
                 use_shared_memory=False,
@@ -32,4 +39,4 @@ class Contender(BaseContender):
         ).result
 
     def close(self) -> None:
-        self.stager.close()
+        DefaultStager.close(self.stager)

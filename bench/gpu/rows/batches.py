@@ -64,7 +64,7 @@ def table_of(title: str, method: str, lines: dict[Feed, Line]) -> Table:
 
 
 def resnet(stage: Stage) -> list[Table]:
-    timing = Timing(5, 20, 1) if stage.is_quick else Timing(5, 40, 3)
+    timing = Timing(6, 20, 1) if stage.is_quick else Timing(6, 30, 3)
     once = Timing(timing.settling_steps, timing.timed_steps, 1)
 
     timings = dict.fromkeys([SYNTHETIC, ON_CPU, ON_GPU, DATALOADER], timing)
@@ -86,9 +86,10 @@ def loaders(stage: Stage) -> list[Table]:
     repeats = 1 if stage.is_quick else 3
     workers = usage.core_count()
 
-    timings = dict.fromkeys([ON_CPU, ON_GPU, ON_ONE_THREAD, ON_PROCESSORS], Timing(8, 40, repeats))
+    timings = dict.fromkeys([ON_CPU, ON_GPU, ON_ONE_THREAD], Timing(8, 40, repeats))
+    timings[ON_PROCESSORS] = Timing(8, 20, 1)
 
     # Its workers each queue two batches, and deliver in rounds.
-    timings[DATALOADER] = Timing(3 * workers, 3 * workers, repeats)
+    timings[DATALOADER] = Timing(2 * workers, 3 * workers, repeats)
 
     return [table_of("Batches on the GPU, with no model", ALONE, measure(stage, timings, False))]

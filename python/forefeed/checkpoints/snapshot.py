@@ -1,6 +1,7 @@
 """The copy of a rank's tensors that a save works from, in memory that is kept between saves."""
 
 import array
+import contextlib
 import ctypes
 import os
 from collections.abc import Sequence
@@ -131,8 +132,13 @@ class Snapshot:
 
         if int(runtime.cudaHostRegister(self._address, size_bytes, portable)) == 0:
             self._runtime, self._pinned_by = runtime, os.getpid()
-        else:
-            warn("the memory for snapshots could not be pinned, so saves will block for longer")
+            return
+
+        # CUDA keeps the failure, and PyTorch would blame it on the next kernel that it starts.
+        with contextlib.suppress(RuntimeError):
+            torch.ones(1, device="cuda")
+
+        warn("the memory for snapshots could not be pinned, so saves will block for longer")
 
     def _unpin(self) -> None:
         if self._pinned_by is not None and self._pinned_by == os.getpid():
