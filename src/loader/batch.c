@@ -38,8 +38,10 @@ struct fore_batch_pool *fore_batch_pool_open(const struct fore_config *config, s
     *pool = (struct fore_batch_pool){fore_fork_generation(), NULL, PTHREAD_MUTEX_INITIALIZER, 1,
                                      .idle_max = idle_max};
 
-    /* One more is being unloaded, and one is being mended. */
-    if (config->goes_to_gpu && (pool->dock = fore_dock_open(config, idle_max + 2)) == NULL) {
+    /* One more is being unloaded, and each ferry may be mending one. */
+    size_t cargoes = idle_max + 1 + config->ferry_count;
+
+    if (config->goes_to_gpu && (pool->dock = fore_dock_open(config, cargoes)) == NULL) {
         free(pool);
         return NULL;
     }

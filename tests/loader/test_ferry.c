@@ -11,6 +11,7 @@
 #define BATCH_SIZE 6
 #define STEPS 10 /* into the second epoch */
 #define COLUMNS 3
+#define FERRIES 2
 
 /* Sample n is of kind n % KINDS. */
 enum kind {
@@ -227,7 +228,7 @@ static double compare_with_host(const char *folder, struct reading reading, cons
 
     /* Two blocks for each cargo, and two for each ferry that decodes. */
     if (reading.prefetch != FORE_PREFETCH_JUST_IN_TIME)
-        assert_in_range(gpu.blocks, 1, 2 * (reading.prefetch + 2) + 2 * 2);
+        assert_in_range(gpu.blocks, 1, 2 * (reading.prefetch + 1 + FERRIES) + 2 * FERRIES);
 
     fore_loader_close(loader);
     assert_int_equal(gpu.blocks, 0);
