@@ -1,4 +1,5 @@
-/* A JPEG, a PNG or a WebP. It decodes to the same pixels each time, or is a bad sample. */
+/* A JPEG, a PNG or a WebP. It decodes to the same pixels each time, or is a bad sample.
+ * No bad one is left to a GPU, where it would not be noticed. */
 
 #include "fuzz/fuzz.h"
 
@@ -8,6 +9,7 @@
 #include "format/cursor.h"
 #include "format/probe.h"
 #include "transform/image.h"
+#include "transform/parcel.h"
 
 #define SIDE 8
 #define OUTPUT_BYTES (3 * SIDE * SIDE)
@@ -50,6 +52,22 @@ static enum fore_status decode(struct fore_view encoded, bool vector_kernels, ui
     return status;
 }
 
+static bool goes_to_gpu(struct fore_view encoded)
+{
+    struct fore_parceller *parceller = fore_parceller_open();
+    struct fore_image_options options = FORE_IMAGE_OPTIONS(SIDE);
+    struct fore_image_box box;
+
+    require(parceller != NULL);
+
+    struct fore_parcel *parcel = fore_parcel_make(parceller, &options, encoded, 0, &box);
+    bool goes = parcel != NULL;
+
+    fore_parcel_unref(parcel);
+    fore_parceller_close(parceller);
+    return goes;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct fore_traits traits = fore_probe((struct fore_view){data, size});
@@ -70,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(decode((struct fore_view){copy, size}, false, outputs[1]) == status);
     require(status == FORE_OK ? memcmp(outputs[0], outputs[1], OUTPUT_BYTES) == 0
                               : status == FORE_BAD_SAMPLE);
+    require(!goes_to_gpu((struct fore_view){copy, size}) || status == FORE_OK);
     free(copy);
     return 0;
 }
