@@ -36,19 +36,30 @@ TRAINING = (
 ALONE = "Batches are taken as fast as they come. Each run starts once the queue has been emptied."
 
 
+def role_of(feed: Feed) -> tuple[str, Role]:
+    return LINES.get(feed, (f"dataloader workers={feed.threads}", Role.PEER))
+
+
+def with_fewer_workers(timings: dict[Feed, Timing]) -> dict[Feed, Timing]:
+    """For --sweep. The trainer and the pinning thread need cores too."""
+    counts = (max(usage.core_count() * eighths // 8, 1) for eighths in (7, 6, 4))
+    return timings | {Feed("dataloader", threads=count): timings[DATALOADER] for count in counts}
+
+
 def measure(stage: Stage, timings: dict[Feed, Timing], trains: bool) -> dict[Feed, Line]:
+    timings = with_fewer_workers(timings) if stage.options.sweep else timings
     chosen = {
         feed: timing
         for feed, timing in timings.items()
         if feed == SYNTHETIC or stage.is_chosen(feed.contender)
     }
-    lines = {feed: Line(*LINES[feed]) for feed in chosen}
+    lines = {feed: Line(*role_of(feed)) for feed in chosen}
 
     try:
         data = stage.run("bench.gpu.pictures", "prepare")
         rates = stage.run("bench.gpu.probes", "take_turns", data, chosen, trains) if chosen else {}
     except BenchError as error:
-        return {feed: Line(*LINES[feed], failure=str(error)) for feed in chosen}
+        return {feed: Line(*role_of(feed), failure=str(error)) for feed in chosen}
 
     for feed, line in lines.items():
         line.readings = [
