@@ -166,6 +166,11 @@ static enum fore_status share(struct fore_array *array, struct fore_error *error
     if ((status = fore_commons_join(&array->hall, &spec, &array->host_memory, error)) != FORE_OK)
         return fore_error_wrap(error, status, "cache_size");
 
+    /* Lines take memory as they fill, unless a GPU is about to pin them all. */
+    fore_commons_consolidate(&array->host_memory, array->cuda != NULL
+                                                      ? spec.size_bytes
+                                                      : fore_table_head_bytes(budget->set_count));
+
     array->host_head = array->host_memory.memory;
     array->host = fore_table_lay_out((uint8_t *)array->host_head + HOST_HEAD_BYTES,
                                      budget->set_count, budget->stride_bytes);

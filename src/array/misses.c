@@ -50,6 +50,10 @@ static size_t plan_line(struct pass *pass, struct fore_miss *misses, size_t coun
     uint64_t offset = line * budget->line_bytes;
     uint64_t length = fore_min(budget->line_bytes, pass->array->files.size_bytes - offset);
 
+    if (alike + WARMING_DISTANCE < count && pass->array->host.set_count > 0)
+        fore_table_prefetch(&pass->array->host,
+                            misses[alike + WARMING_DISTANCE].row >> budget->line_shift);
+
     if (!land_from_table(pass, line, hold, data)) {
         workspace->offers[pass->wanted_count] = (struct fore_miss){line, hold, landing};
         workspace->wanted[pass->wanted_count++] = (struct fore_segment){offset, length, data};

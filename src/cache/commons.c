@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/fork.h"
+#include "base/numbers.h"
 #include "base/observer.h"
 #include "cache/folder.h"
 #include "cache/locks.h"
@@ -22,6 +23,15 @@
 #define NAME_BYTES (FORE_DIGEST_TEXT_BYTES - 1)
 #define PATH_BYTES 128
 #define PATIENCE_NS (5 * FORE_SECOND_NS)
+#define HUGE_PAGE_BYTES (2 * FORE_MIB)
+
+/* Since Linux 5.14 and 6.1. */
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
 
 static enum fore_status enter(struct fore_commons_hall *hall, const struct fore_settings *settings,
                               struct fore_error *error)
@@ -94,10 +104,31 @@ static bool path_of_entry(const char *entry, char path[PATH_BYTES])
     return descriptor >= 0;
 }
 
+/* At a multiple of the size of a huge page. */
+static void *map_aligned(int descriptor, size_t size_bytes)
+{
+    size_t length = fore_round_up(size_bytes, (uint64_t)getpagesize());
+    uint8_t *room =
+        mmap(NULL, length + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (room == MAP_FAILED)
+        return MAP_FAILED;
+
+    size_t before = HUGE_PAGE_BYTES - (uintptr_t)room % HUGE_PAGE_BYTES;
+    void *memory =
+        mmap(room + before, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0);
+
+    munmap(room, memory == MAP_FAILED ? before + length : before);
+
+    if (before < HUGE_PAGE_BYTES)
+        munmap(room + before + length, HUGE_PAGE_BYTES - before);
+    return memory;
+}
+
 /* Takes the descriptor over. */
 static bool map(int descriptor, size_t size_bytes, struct fore_commons *commons)
 {
-    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *memory = map_aligned(descriptor, size_bytes);
 
     if (memory == MAP_FAILED) {
         close(descriptor);
@@ -209,6 +240,18 @@ enum fore_status fore_commons_join(const struct fore_commons_hall *hall,
 
     fore_lock_drop(hall->locks, FORE_LOCK_LEDGER, spec->name.low);
     return status;
+}
+
+void fore_commons_consolidate(const struct fore_commons *commons, size_t size_bytes)
+{
+    for (size_t at = 0; at + HUGE_PAGE_BYTES <= size_bytes; at += HUGE_PAGE_BYTES) {
+        uint8_t *page = (uint8_t *)commons->memory + at;
+
+        /* The kernel leaves a stretch alone that has no page at all. */
+        if (madvise(page, 1, MADV_POPULATE_READ) != 0 ||
+            madvise(page, HUGE_PAGE_BYTES, MADV_COLLAPSE) != 0)
+            return;
+    }
 }
 
 void fore_commons_leave(struct fore_commons *commons)

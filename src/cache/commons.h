@@ -44,4 +44,8 @@ FORE_MUST_USE enum fore_status fore_commons_join(const struct fore_commons_hall 
                                                  struct fore_error *error);
 void fore_commons_leave(struct fore_commons *commons);
 
+/* Takes the first bytes now, in huge pages if the kernel can: by default it gives shared memory
+ * none, and random reads then mostly wait for the page tables. */
+void fore_commons_consolidate(const struct fore_commons *commons, size_t size_bytes);
+
 #endif
