@@ -140,7 +140,8 @@ FORE_API FORE_MUST_USE enum fore_status fore_array_window_take(struct fore_array
                                                                struct fore_error *error);
 
 /* Starts serving kernels, and gives the pointer that forefeed/array.cuh takes. An array has one
- * view at a time. A request fails after `timeout_ns` with no progress; 0 means 30 seconds. */
+ * view at a time. On the CPU its ring takes memory beyond `cache_bytes`.
+ * A request fails after `timeout_ns` with no progress; 0 means 30 seconds. */
 FORE_API FORE_MUST_USE enum fore_status fore_array_view_open(struct fore_array *array,
                                                              uint64_t timeout_ns,
                                                              struct fore_array_view **view,
@@ -150,7 +151,8 @@ FORE_API FORE_MUST_USE enum fore_status fore_array_view_open(struct fore_array *
 FORE_API size_t fore_array_view_outstanding(struct fore_array *array);
 
 /* Waits for all of the GPU's work, stops serving, and returns the first failure that a kernel met.
- * On the CPU, the threads that use the view must have finished. */
+ * On the CPU, the threads that use the view must have finished. A use after that is reported by the
+ * next close or open. */
 FORE_API FORE_MUST_USE enum fore_status fore_array_view_close(struct fore_array *array,
                                                               struct fore_error *error);
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from forefeed import _native, arguments, array_source
-from forefeed.array_keys import Selection, distinct, select
+from forefeed.array_keys import Selection, check_range, distinct, select
 from forefeed.array_results import NumpyResults, Results, TorchResults, address_of, item_type
 from forefeed.errors import ChangedError, InvalidError
 
@@ -131,6 +132,7 @@ class Array:
 
         self._opened: _native.Array | None = native
         self._process = os.getpid()
+        self._writing = threading.RLock()
         self._windows: set[_native.Window] = set()
 
     @property
@@ -140,23 +142,23 @@ class Array:
             raise InvalidError(f"{self.url} is closed")
 
         if self._process != os.getpid():
-            self._reopen()
+            self._reopen(self._opened.marks())
         return self._opened
 
-    def _reopen(self) -> None:
-        form = self.shape, str(self.dtype)
+    def _reopen(self, marks: tuple[int, int]) -> None:
         self._open(writable=False)
 
-        if form != (self.shape, str(self.dtype)):
+        if not any(old == new for old, new in zip(marks, self._handle.marks(), strict=True)):
             self.close()
-            raise ChangedError(f"{self.url} has another shape or type than when it was opened")
+            raise ChangedError(f"{self.url} has changed since this array was opened; open it again")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_source", "device", "shape", "dtype")}
+    def __getstate__(self) -> tuple[array_source.Source, tuple[int, int]]:
+        return self._source, self._handle.marks()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._reopen()
+    def __setstate__(self, state: tuple[array_source.Source, tuple[int, int]]) -> None:
+        self._source, marks = state
+        self.device = self._source.device
+        self._reopen(marks)
 
     @property
     def ndim(self) -> int:
@@ -191,10 +193,7 @@ class Array:
 
         if selection.rest is None:
             return self._shaped(self._gather(selection), selection)
-        if self._is_scan_of_columns(selection):
-            return self._scan_columns(selection)
-
-        return self._gather(selection)[selection.key_for()]
+        return self._gather_parts(selection)
 
     def _shaped(self, rows: Any, selection: Selection) -> Any:
         return rows.reshape(selection.shape + self.shape[1:]) if selection.shape else rows[0]
@@ -218,23 +217,19 @@ class Array:
         native.gather(address_of(indices), len(rows), is_on_gpu, room.address, room.stream)
         return room.rows
 
-    def _is_scan_of_columns(self, selection: Selection) -> bool:
+    def _gather_parts(self, selection: Selection) -> Any:
         """Such as array[:, 3], whose rows need not fit in memory although its result does."""
-        rest = selection.rest or ()
-        is_basic = not any(isinstance(part, np.ndarray | bool) for part in rest)
-
-        return is_basic and selection.place == 0 and len(selection.rows) > self._step_rows
-
-    def _scan_columns(self, selection: Selection) -> Any:
         result = None
 
-        for start in range(0, len(selection.rows), self._step_rows):
-            rows = selection.rows[start : start + self._step_rows]
-            part = self._gather(Selection(rows, (len(rows),)))[selection.key_for()]
+        for span, step in selection.steps(self._step_rows):
+            part = self._results.pick(self._gather(step), step.key_for())
 
+            if step is selection:
+                return part
             if result is None:
-                result = self._results.room((len(selection.rows), *part.shape[1:])).rows
-            result[start : start + len(rows)] = part
+                result = self._results.room((selection.shape[0], *part.shape[1:])).rows
+
+            result[span] = part
 
         return result
 
@@ -294,7 +289,7 @@ class Array:
         indices = selection.indices()
 
         window.push(address_of(indices), len(indices))
-        return selection
+        return selection.detached()
 
     def _take(self, window: _native.Window, selection: Selection) -> Any:
         with self._results.room_aside((len(selection.rows), *self.shape[1:])) as room:
@@ -302,7 +297,7 @@ class Array:
 
         if selection.rest is None:
             return self._shaped(room.rows, selection)
-        return room.rows[selection.key_for()]
+        return self._results.pick(room.rows, selection.key_for())
 
     def __setitem__(self, key: Any, value: Any) -> None:
         native = self._handle
@@ -313,33 +308,34 @@ class Array:
             )
 
         selection = select(key, self.shape)
-
-        if selection.rest is not None:
-            rows, positions = distinct(selection, len(self))
-            block = self._gather(Selection(rows, (len(rows),)))
-
-            self._results.assign(block, selection.key_for(positions), value)
-            selection, value = Selection(rows, (len(rows),)), block
-
-        self._put(native, selection, self._spread(value, selection))
-
-    def _spread(self, value: Any, selection: Selection) -> np.ndarray[Any, Any]:
-        """One row for each of the selection's, without copying what is broadcast."""
         stored = self._results.stored(value)
-        shape = selection.shape + self.shape[1:]
 
-        while stored.ndim > len(shape) and stored.shape[0] == 1:
-            stored = stored.reshape(stored.shape[1:])
+        with self._writing:
+            if selection.rest is None:
+                self._put(native, selection, _spread(stored, selection.shape + self.shape[1:]))
+            else:
+                self._put_parts(native, selection, stored)
 
-        try:
-            spread = np.broadcast_to(stored, shape)
-        except ValueError:
-            raise InvalidError(f"a value of shape {stored.shape} does not fit {shape}") from None
+    def _put_parts(self, native: _native.Array, selection: Selection, stored: Any) -> None:
+        """Reads the rows, changes them, and writes them whole."""
+        check_range(selection, len(self))
 
-        return spread.reshape(len(selection.rows), *self.shape[1:])
+        for span, step in selection.steps(self._step_rows):
+            rows, positions = distinct(step, len(self))
+            block = self._results.stored(self._gather(rows))
+            key = step.key_for(positions)
+            shape = np.shape(block[key])
+
+            if step is selection:
+                block[key] = _spread(stored, shape)
+            else:
+                block[key] = _spread(stored, (selection.shape[0], *shape[1:]))[span]
+
+            self._put(native, rows, block)
 
     def _put(self, native: _native.Array, selection: Selection, values: Any) -> None:
         rows = selection.rows
+        values = values.reshape(len(rows), *self.shape[1:])
 
         if not isinstance(rows, range):
             block = np.ascontiguousarray(values)
@@ -362,13 +358,17 @@ class Array:
 
         Leaving waits for the GPU, and raises the first failure that a kernel met.
         """
+        if self.device == "cpu":
+            raise InvalidError(f'a view is for kernels: open {self.url} with device="cuda"')
+
         native = self._handle
         pointer = native.open_view(max(arguments.duration_ns("timeout", timeout), 1))
 
         try:
             yield View(pointer, self._slots, native.outstanding)
         finally:
-            native.close_view()
+            if self._opened is native:
+                native.close_view()
 
     def stats(self) -> dict[str, int | float]:
         counters = self._handle.counters()
@@ -395,11 +395,25 @@ class Array:
             for window in list(self._windows):
                 window.close()
 
-            if self.writable:
-                native.flush()
+            try:
+                native.close_view()
+            finally:
+                if self.writable:
+                    native.flush()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _spread(values: np.ndarray[Any, Any], shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
+    """Broadcasts as assignment does, without copying."""
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = values.reshape(values.shape[1:])
+
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise InvalidError(f"a value of shape {values.shape} does not fit {shape}") from None

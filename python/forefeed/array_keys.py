@@ -1,9 +1,11 @@
 """Splits an index into the rows that it needs, and what NumPy or PyTorch then does with them."""
 
 import importlib
+import math
 import operator
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,12 +38,54 @@ class Selection:
             first = np.arange(len(self.rows)) if positions is None else positions
             first = first.reshape(self.shape)
 
-        parts = (*self.rest[: self.place], first, *self.rest[self.place + 1 :])
+        return (*self.rest[: self.place], first, *self.rest[self.place + 1 :])
 
-        # Beside an array, NumPy takes a number as one more array, and PyTorch has to be told.
-        if any(isinstance(part, np.ndarray) for part in parts):
-            return tuple(np.array([part]) if type(part) is int else part for part in parts)
-        return parts
+    def steps(self, step_rows: int) -> Iterator[tuple[slice, "Selection"]]:
+        """Cuts a selection with a `rest` along its result's first dimension, if it can be cut."""
+        assert self.rest is not None
+
+        if len(self.rows) <= step_rows or not self._result_follows_rows():
+            yield slice(None), self
+            return
+
+        width = math.prod(self.shape[1:])
+        step = max(step_rows // width, 1)
+
+        for start in range(0, self.shape[0], step):
+            span = slice(start, min(start + step, self.shape[0]))
+            rows = self.rows[span.start * width : span.stop * width]
+            rest = tuple(part[span] if self._runs_with_rows(part) else part for part in self.rest)
+
+            yield span, Selection(rows, (span.stop - span.start, *self.shape[1:]), rest)
+
+    def _runs_with_rows(self, part: Any) -> bool:
+        if isinstance(self.rows, range) or not isinstance(part, np.ndarray):
+            return False
+        return part.ndim == len(self.shape) and len(part) == self.shape[0]
+
+    def _result_follows_rows(self) -> bool:
+        rest = self.rest or ()
+        arrays = [part for part in rest if isinstance(part, np.ndarray)]
+
+        if self.place != 0 or any(isinstance(part, bool) for part in rest):
+            return False
+
+        if not isinstance(self.rows, range):
+            return self.shape[0] > 1 and all(
+                not _is_mask(part) and part.ndim <= len(self.shape) for part in arrays
+            )
+
+        # NumPy moves the dimensions of index arrays to the front if anything stands between them.
+        places = [place for place, part in enumerate(rest) if isinstance(part, np.ndarray | int)]
+        return not arrays or places[-1] - places[0] == len(places) - 1
+
+    def detached(self) -> "Selection":
+        """With copies of the arrays in `rest`, which their owner may then change."""
+        if self.rest is None:
+            return self
+
+        rest = tuple(part.copy() if isinstance(part, np.ndarray) else part for part in self.rest)
+        return replace(self, rest=rest)
 
     def indices(self) -> Any:
         rows = self.rows
@@ -170,15 +214,18 @@ def _rows_of(part: Any, row_count: int) -> tuple[Any, tuple[int, ...]]:
     return np.require(part, np.int64, ["C", "A", "E"]).reshape(-1), part.shape
 
 
-def distinct(selection: Selection, row_count: int) -> tuple[Any, Any]:
+def check_range(selection: Selection, row_count: int) -> None:
+    if not isinstance(rows := selection.rows, range):
+        outside = rows[(rows < -row_count) | (rows >= row_count)]
+
+        if outside.size:
+            raise _refuse(int(outside[0]), row_count)
+
+
+def distinct(selection: Selection, row_count: int) -> tuple[Selection, Any]:
     """The selection's rows with no repeats, and where each of its own is among them."""
-    rows = selection.rows
+    rows, positions = selection.rows, None
 
-    if isinstance(rows, range):
-        return rows, None
-
-    outside = rows[(rows < -row_count) | (rows >= row_count)]
-
-    if outside.size:
-        raise _refuse(int(outside[0]), row_count)
-    return np.unique(rows % max(row_count, 1), return_inverse=True)
+    if not isinstance(rows, range):
+        rows, positions = np.unique(rows % max(row_count, 1), return_inverse=True)
+    return Selection(rows, (len(rows),)), positions

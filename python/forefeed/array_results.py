@@ -86,7 +86,8 @@ class Results(Protocol):
     def stored(self, value: Any) -> np.ndarray[Any, Any]:
         """The value on the host, in the stored type."""
 
-    def assign(self, rows: Any, key: Any, value: Any) -> None: ...
+    def pick(self, rows: Any, key: tuple[Any, ...]) -> Any:
+        """`rows[key]`, by NumPy's rules."""
 
 
 class NumpyResults:
@@ -107,8 +108,8 @@ class NumpyResults:
 
         return np.asarray(value, self.dtype)
 
-    def assign(self, rows: Any, key: Any, value: Any) -> None:
-        rows[key] = self.stored(value)
+    def pick(self, rows: Any, key: tuple[Any, ...]) -> Any:
+        return rows[key]
 
 
 class TorchResults:
@@ -147,19 +148,31 @@ class TorchResults:
         yield room
         room.rows.record_stream(cuda.current_stream(self._device))
 
-    def _tensor(self, value: Any, device: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            value = np.require(value, value.dtype.newbyteorder("="), ["C", "W"])
-
-        return self._torch.as_tensor(value, dtype=self.dtype, device=device).detach()
-
     def stored(self, value: Any) -> np.ndarray[Any, Any]:
-        tensor = self._tensor(value, "cpu").resolve_conj().resolve_neg()
+        if isinstance(value, np.ndarray | np.generic):
+            value = np.array(value, value.dtype.newbyteorder("="), order="C")
+
+        tensor = self._torch.as_tensor(value, dtype=self.dtype, device="cpu").detach()
+        tensor = tensor.resolve_conj().resolve_neg()
 
         return np.asarray(tensor.view(getattr(self._torch, self._items.stored.name)).numpy())
 
-    def assign(self, rows: Any, key: Any, value: Any) -> None:
-        rows[key] = self._tensor(value, rows.device)
+    def pick(self, rows: Any, key: tuple[Any, ...]) -> Any:
+        """PyTorch has rules of its own for all but the plainest keys, so NumPy does the others."""
+        if all(map(_is_plain, key)):
+            return rows[key]
+
+        picked = np.array(self.stored(rows)[key], order="C")
+        return self._torch.from_numpy(picked).view(self.dtype).to(self._device)
+
+
+def _is_plain(part: Any) -> bool:
+    if isinstance(part, slice):
+        return (
+            all(type(n) is int and abs(n) < 2**62 for n in (part.start or 0, part.stop or 0))
+            and part.step is None
+        )
+    return part is None or part is Ellipsis or type(part) is int
 
 
 def address_of(array: Any) -> int:

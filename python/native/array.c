@@ -4,6 +4,7 @@
 
 #include "native.h"
 
+#include "array/marks.h"
 #include "base/buffer.h"
 #include "base/fork.h"
 
@@ -181,6 +182,18 @@ static PyObject *array_describe(PyObject *self, PyObject *Py_UNUSED(nothing))
                          (unsigned long long)info->ring_slots);
 }
 
+static PyObject *array_marks(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    const struct fore_array *array = open_array_of(self);
+
+    if (array == NULL)
+        return NULL;
+
+    struct fore_array_marks marks = fore_array_marks(array);
+
+    return Py_BuildValue("KK", (unsigned long long)marks.log, (unsigned long long)marks.content);
+}
+
 static PyObject *array_counters(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     const struct fore_array *array = open_array_of(self);
@@ -323,6 +336,7 @@ static PyMethodDef array_methods[] = {
     {"describe", array_describe, METH_NOARGS, NULL},
     {"flush", array_flush, METH_NOARGS, NULL},
     {"gather", array_gather, METH_VARARGS, NULL},
+    {"marks", array_marks, METH_NOARGS, NULL},
     {"open_view", array_open_view, METH_O, NULL},
     {"outstanding", array_outstanding, METH_NOARGS, NULL},
     {"read", array_read, METH_VARARGS, NULL},

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "array/gpu.h"
+#include "array/marks.h"
 #include "array/service.h"
 #include "array/storage.h"
 #include "array/write.h"
@@ -104,8 +105,7 @@ static enum fore_status survey(struct fore_array *array, const struct fore_array
 }
 
 /* Equal for processes that may share cached rows. A local file keeps it when it is written to. */
-static enum fore_status identify(struct fore_array *array, struct fore_digest *identity,
-                                 struct fore_error *error)
+static enum fore_status identify(struct fore_array *array, struct fore_error *error)
 {
     const struct fore_array_files *files = &array->files;
     struct fore_buffer text = {0};
@@ -123,12 +123,9 @@ static enum fore_status identify(struct fore_array *array, struct fore_digest *i
 
         status = fore_stores_identify(fore_cache_stores(array->cache), file->url, &text, error);
         fore_buffer_print(&text, " %s", file->info.version);
-
-        if (file->info.version[0] == 0)
-            fore_buffer_print(&text, "unknown at %" PRIu64 " to %d", fore_wall_ns(), gettid());
     }
 
-    *identity = fore_digest_of(fore_buffer_text(&text), text.length);
+    array->identity = fore_digest_of(fore_buffer_text(&text), text.length);
     status = status == FORE_OK && text.failed ? fore_fail_memory(error) : status;
 
     fore_buffer_fini(&text);
@@ -145,8 +142,12 @@ static void prepare_host(void *context, void *memory)
 static enum fore_status share(struct fore_array *array, struct fore_error *error)
 {
     const struct fore_array_budget *budget = &array->budget;
-    struct fore_digest identity;
-    enum fore_status status = identify(array, &identity, error);
+    enum fore_status status = identify(array, error);
+    struct fore_digest identity = array->identity;
+    uint64_t here_and_now[] = {fore_wall_ns(), (uint64_t)gettid()};
+
+    if (array->lacks_versions)
+        identity = fore_digest_extend(identity, here_and_now, sizeof here_and_now);
 
     fore_commons_hall_init(&array->hall, &array->settings);
 
@@ -295,6 +296,14 @@ void fore_array_close(struct fore_array *array)
 const struct fore_array_info *fore_array_describe(const struct fore_array *array)
 {
     return &array->info;
+}
+
+struct fore_array_marks fore_array_marks(const struct fore_array *array)
+{
+    return (struct fore_array_marks){
+        .log = fore_changes_name(&array->changes).low,
+        .content = array->identity.low ^ fore_changes_versions(&array->changes).low,
+    };
 }
 
 bool fore_array_counter(const struct fore_array *array, size_t number, const char **name,

@@ -13,6 +13,8 @@
 /* Part of the name, so that releases with other layouts never share memory. */
 #define LAYOUT "array changes 1"
 
+#define PATROL_FILES 8
+
 struct fore_changes_log {
     struct fore_digest name;
     _Atomic uint64_t sequence;
@@ -22,31 +24,32 @@ struct fore_changes_log {
     _Atomic uint64_t versions[];
 };
 
-/* 0 for a file that is not there. A descriptor of -1 looks it up by name. */
-static uint64_t present_version(const struct fore_array_file *file, int descriptor)
+/* During a write nothing can be told from the time, but the writer never changes the size. */
+static bool is_accounted_for(const struct fore_changes *changes, const struct fore_array_file *file,
+                             int descriptor)
 {
-    struct stat status;
-    int result = descriptor >= 0 ? fstat(descriptor, &status) : stat(file->url, &status);
-
-    return result == 0 ? fore_array_file_version(&status) : 0;
-}
-
-static bool is_accounted_for(const struct fore_changes_log *log,
-                             const struct fore_array_files *files,
-                             const struct fore_array_file *file, int descriptor)
-{
+    const struct fore_changes_log *log = changes->log;
     uint64_t sequence = log->sequence;
+    struct stat status;
 
-    return present_version(file, descriptor) == log->versions[file - files->items] ||
+    if ((descriptor >= 0 ? fstat(descriptor, &status) : stat(file->url, &status)) != 0 ||
+        (uint64_t)status.st_size != file->info.size_bytes)
+        return false;
+
+    return fore_array_file_version(&status) == log->versions[file - changes->files->items] ||
            sequence % 2 == 1 || log->sequence != sequence;
 }
 
 static bool accepts(void *context, void *memory)
 {
-    const struct fore_array_files *files = ((struct fore_changes *)context)->files;
+    struct fore_changes *changes = context;
+    const struct fore_array_files *files = changes->files;
+
+    changes->log = memory;
+    fore_changes_count(changes);
 
     for (size_t i = 0; i < files->count; i++) {
-        if (files->items[i].is_local && !is_accounted_for(memory, files, &files->items[i], -1))
+        if (files->items[i].is_local && !is_accounted_for(changes, &files->items[i], -1))
             return false;
     }
     return true;
@@ -95,30 +98,28 @@ struct fore_digest fore_changes_name(const struct fore_changes *changes)
     return changes->log->name;
 }
 
-/* Needs both locks. */
-static void publish(struct fore_changes *changes)
+struct fore_digest fore_changes_versions(const struct fore_changes *changes)
 {
-    const struct fore_array_files *files = changes->files;
-    struct fore_changes_log *log = changes->log;
+    struct fore_digest digest = {0};
 
-    for (size_t i = 0; i < files->count; i++) {
-        const struct fore_array_file *file = &files->items[i];
+    for (size_t i = 0; i < changes->files->count; i++) {
+        uint64_t version = changes->log->versions[i];
 
-        if (file->is_local)
-            log->versions[i] =
-                present_version(file, file->writer >= 0 ? file->writer : file->descriptor);
+        digest = fore_digest_extend(digest, &version, sizeof version);
     }
-
-    log->count = log->noted;
-    log->sequence++;
+    return digest;
 }
 
-/* Needs both locks. */
+/* Needs both locks. What a killed writer did to a file cannot be told from what a stranger has done
+ * since, so the versions stay as they were, and the file counts as changed. */
 static void recover(struct fore_changes *changes)
 {
-    if (changes->log->sequence % 2 == 1) {
-        changes->log->noted += FORE_CHANGES_KEPT + 1;
-        publish(changes);
+    struct fore_changes_log *log = changes->log;
+
+    if (log->sequence % 2 == 1) {
+        log->noted += FORE_CHANGES_KEPT + 1;
+        log->count = log->noted;
+        log->sequence++;
     }
 }
 
@@ -171,11 +172,29 @@ enum fore_status fore_changes_check(struct fore_changes *changes,
                                     const struct fore_array_file *file, int descriptor,
                                     struct fore_error *error)
 {
-    if (is_accounted_for(changes->log, changes->files, file, descriptor))
+    if (is_accounted_for(changes, file, descriptor))
         return FORE_OK;
 
     return fore_fail(error, FORE_CHANGED,
                      "something else has changed it since it was opened; open it again");
+}
+
+enum fore_status fore_changes_patrol(struct fore_changes *changes, struct fore_error *error)
+{
+    const struct fore_array_files *files = changes->files;
+    size_t first = atomic_fetch_add(&changes->patrolled, PATROL_FILES);
+    enum fore_status status = FORE_OK;
+
+    fore_changes_count(changes);
+
+    for (size_t i = 0; status == FORE_OK && i < fore_min(PATROL_FILES, files->count); i++) {
+        const struct fore_array_file *file = &files->items[(first + i) % files->count];
+
+        if (file->is_local)
+            status = fore_array_file_blame(
+                file, fore_changes_check(changes, file, file->descriptor, error), error);
+    }
+    return status;
 }
 
 static enum fore_status begin_locked(struct fore_changes *changes, struct fore_error *error)
@@ -240,6 +259,16 @@ void fore_changes_note(struct fore_changes *changes, uint64_t first_line, uint64
 
 void fore_changes_end(struct fore_changes *changes)
 {
-    publish(changes);
+    const struct fore_array_files *files = changes->files;
+    struct fore_changes_log *log = changes->log;
+    struct stat status;
+
+    for (size_t i = 0; i < files->count; i++) {
+        if (fstat(files->items[i].writer, &status) == 0)
+            log->versions[i] = fore_array_file_version(&status);
+    }
+
+    log->count = log->noted;
+    log->sequence++;
     unlock(changes);
 }

@@ -21,6 +21,7 @@ struct fore_changes {
     struct fore_commons commons;
     struct fore_changes_log *log;
     pthread_mutex_t writing;
+    atomic_size_t patrolled;
 };
 
 /* `identity` tells these rows of these files from all others. Finish it even after a failure. */
@@ -33,6 +34,9 @@ void fore_changes_fini(struct fore_changes *changes);
 
 /* The same in all processes that share the log, and in no others. */
 struct fore_digest fore_changes_name(const struct fore_changes *changes);
+
+/* Of all the local files, as they were last written or opened. */
+struct fore_digest fore_changes_versions(const struct fore_changes *changes);
 
 /* The lines listed so far. If a writer died in a write, this first declares everything changed. */
 uint64_t fore_changes_count(struct fore_changes *changes);
@@ -49,6 +53,10 @@ uint64_t fore_changes_follow(struct fore_changes *changes, const struct fore_tab
 FORE_MUST_USE enum fore_status fore_changes_check(struct fore_changes *changes,
                                                   const struct fore_array_file *file,
                                                   int descriptor, struct fore_error *error);
+
+/* The same for a few local files, the next ones each time, so that cache hits do not hide it. */
+FORE_MUST_USE enum fore_status fore_changes_patrol(struct fore_changes *changes,
+                                                   struct fore_error *error);
 
 /* A write: begin, change the files and note their lines, and end. Each begin that succeeds needs an
  * end, which publishes what was noted. */

@@ -25,6 +25,7 @@ struct fore_array_file {
     uint64_t offset; /* of its rows, in the file */
     uint64_t start;  /* of its rows, in the array */
     uint64_t length;
+    bool holds_more; /* than those rows and their header */
 
     bool is_local;
     uint64_t device;

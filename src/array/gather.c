@@ -224,8 +224,10 @@ enum fore_status fore_array_run_gather(struct fore_array *array, struct fore_gat
     if (job.indices_on_gpu && array->gpu == NULL)
         return fore_fail(error, FORE_INVALID, "an array on the CPU takes indices on the host");
 
-    enum fore_status status = fore_workspace_enter(array, &array->for_callers, error);
+    enum fore_status status = fore_changes_patrol(&array->changes, error);
 
+    if (status == FORE_OK)
+        status = fore_workspace_enter(array, &array->for_callers, error);
     if (status != FORE_OK)
         return status;
 

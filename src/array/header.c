@@ -103,11 +103,15 @@ static enum fore_status take_shape(struct fore_array_form *form, const uint64_t 
 static enum fore_status read_npy(struct reading *reading, struct fore_error *error)
 {
     struct fore_array_form *form = reading->form;
-    struct fore_npy npy;
+    struct fore_npy npy = {0};
     size_t long_sides = 0;
 
     enum fore_status status = fore_npy_parse(fore_buffer_view(&reading->head),
                                              reading->file->info.size_bytes, &npy, error);
+    if (status == FORE_UNSUPPORTED && npy.kind != 'O' && npy.header_bytes <= reading->head.length)
+        fore_error_append(
+            error, "; unless it is in Fortran order, give its dtype and shape, and offset=%zu",
+            npy.header_bytes);
     if (status != FORE_OK)
         return status;
 
@@ -174,6 +178,7 @@ static enum fore_status read_safetensors(struct reading *reading, struct fore_er
     if (status == FORE_OK) {
         snprintf(form->type, sizeof form->type, "%s", tensor->dtype->name);
         form->item_bytes = tensor->dtype->bytes;
+        reading->file->holds_more = fore_contents_tensor_count(&contents) > 1;
         reading->file->offset = tensor->piece_count > 0
                                     ? fore_contents_piece(&contents, tensor->first_piece)->offset
                                     : 0;
@@ -202,6 +207,7 @@ static enum fore_status read_raw(struct reading *reading, struct fore_error *err
                          held_bytes, options->raw_row_bytes);
 
     reading->file->offset = options->raw_offset_bytes;
+    reading->file->holds_more = options->raw_offset_bytes > 0;
     *reading->form = (struct fore_array_form){
         .dimension_count = 1,
         .shape = {held_bytes / options->raw_row_bytes},
@@ -217,8 +223,12 @@ static enum fore_status read_raw(struct reading *reading, struct fore_error *err
 static bool looks_like_safetensors(const struct reading *reading)
 {
     const struct fore_buffer *head = &reading->head;
+    const char *suffix = strrchr(reading->file->url, '.');
     uint64_t header_bytes;
     struct fore_error ignored;
+
+    if (suffix != NULL && strcmp(suffix, FORE_SAFETENSORS_SUFFIX) == 0)
+        return true;
 
     return head->length > 9 && memcmp(head->data + 8, "{\"", 2) == 0 &&
            fore_safetensors_measure(fore_buffer_view(head), reading->file->info.size_bytes,
@@ -238,8 +248,7 @@ static enum fore_status read_any(struct reading *reading, struct fore_error *err
                    ? read_npy(reading, error)
                    : fore_fail(error, FORE_INVALID, "it is a .npy file, and has no named tensors");
 
-    if (options->tensor != NULL || looks_like_safetensors(reading) ||
-        strstr(reading->file->url, FORE_SAFETENSORS_SUFFIX) != NULL)
+    if (options->tensor != NULL || looks_like_safetensors(reading))
         return read_safetensors(reading, error);
     if (is_raw)
         return read_raw(reading, error);
@@ -265,8 +274,11 @@ enum fore_status fore_array_header_read(struct fore_array_file *file,
         status = read_up_to(&reading, fore_min(file->info.size_bytes, FIRST_READ_BYTES), error);
     if (status == FORE_OK)
         status = read_any(&reading, error);
-    if (status == FORE_OK)
+
+    if (status == FORE_OK) {
         file->length = form->shape[0] * form->row_bytes;
+        file->holds_more |= file->length > 0 && file->offset + file->length < file->info.size_bytes;
+    }
 
     if (reading.descriptor >= 0)
         close(reading.descriptor);

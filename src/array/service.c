@@ -73,37 +73,6 @@ static enum fore_status take_memory(struct fore_service *service, struct fore_er
     return fore_cuda_allocate(array->cuda, view_bytes(array), (void **)&service->view, error);
 }
 
-static enum fore_status make_service(struct fore_array *array, struct fore_error *error)
-{
-    struct fore_service *service = calloc(1, sizeof *service);
-
-    if (service == NULL)
-        return fore_fail_memory(error);
-
-    service->array = array;
-    pthread_mutex_init(&service->collecting, NULL);
-    pthread_mutex_init(&service->failure.lock, NULL);
-
-    for (size_t i = 0; i < FORE_ARRAY_SERVERS; i++) {
-        service->servers[i].service = service;
-        fore_workspace_init(&service->servers[i].workspace, array->budget.server, false);
-    }
-
-    enum fore_status status = take_memory(service, error);
-
-    for (size_t i = 0; status == FORE_OK && i < FORE_ARRAY_SERVERS; i++) {
-        status = fore_workspace_enter(array, &service->servers[i].workspace, error);
-        if (status == FORE_OK)
-            fore_workspace_leave(&service->servers[i].workspace);
-    }
-
-    if (status == FORE_OK)
-        array->service = service;
-    else
-        free_service(service);
-    return status;
-}
-
 /* Between the host and where kernels run. */
 static enum fore_status copy(struct fore_array *array, void *target, const void *source,
                              size_t size_bytes, struct fore_error *error)
@@ -150,6 +119,40 @@ static enum fore_status reset(struct fore_service *service, uint64_t timeout_ns,
     return status;
 }
 
+static enum fore_status make_service(struct fore_array *array, struct fore_error *error)
+{
+    struct fore_service *service = calloc(1, sizeof *service);
+
+    if (service == NULL)
+        return fore_fail_memory(error);
+
+    service->array = array;
+    pthread_mutex_init(&service->collecting, NULL);
+    pthread_mutex_init(&service->failure.lock, NULL);
+
+    for (size_t i = 0; i < FORE_ARRAY_SERVERS; i++) {
+        service->servers[i].service = service;
+        fore_workspace_init(&service->servers[i].workspace, array->budget.server, false);
+    }
+
+    enum fore_status status = take_memory(service, error);
+
+    for (size_t i = 0; status == FORE_OK && i < FORE_ARRAY_SERVERS; i++) {
+        status = fore_workspace_enter(array, &service->servers[i].workspace, error);
+        if (status == FORE_OK)
+            fore_workspace_leave(&service->servers[i].workspace);
+    }
+
+    if (status == FORE_OK)
+        status = reset(service, 0, error);
+
+    if (status == FORE_OK)
+        array->service = service;
+    else
+        free_service(service);
+    return status;
+}
+
 static void stop_servers(struct fore_service *service)
 {
     service->is_stopping = true;
@@ -190,32 +193,6 @@ bool fore_service_is_open(struct fore_array *array)
     struct fore_service *service = array->service;
 
     return service != NULL && service->is_open;
-}
-
-enum fore_status fore_array_view_open(struct fore_array *array, uint64_t timeout_ns,
-                                      struct fore_array_view **view, struct fore_error *error)
-{
-    enum fore_status status = FORE_OK;
-
-    if (array->budget.ring_slots == 0)
-        return fore_fail(error, FORE_UNSUPPORTED,
-                         "%s has rows of %" PRIu64 " bytes, and a view takes 1 to 65,536",
-                         array->info.url, array->info.row_bytes);
-
-    pthread_mutex_lock(&array->service_lock);
-
-    if (fore_service_is_open(array))
-        status = fore_fail(error, FORE_INVALID,
-                           "%s has an open view already, which any number of kernels may share",
-                           array->info.url);
-    if (status == FORE_OK && array->service == NULL)
-        status = make_service(array, error);
-    if (status == FORE_OK)
-        status = start(array->service, timeout_ns, error);
-
-    *view = status == FORE_OK ? array->service->view : NULL;
-    pthread_mutex_unlock(&array->service_lock);
-    return status;
 }
 
 size_t fore_array_view_outstanding(struct fore_array *array)
@@ -260,34 +237,73 @@ static enum fore_status explain(const struct fore_service *service, const struct
         return fore_fail(error, FORE_UNAVAILABLE,
                          "a kernel timed out: %s gave it no answer for %.3g seconds", url,
                          fore_seconds(ring->timeout_ns));
+    case FORE_RING_CLOSED:
+        return fore_fail(error, FORE_INVALID,
+                         "a kernel used a view of %s after it had closed, and got zeros", url);
     default:
         return FORE_OK;
     }
 }
 
+/* Needs the lock. Reports what kernels have met, once, and leaves the view closed. */
+static enum fore_status settle(struct fore_service *service, struct fore_error *error)
+{
+    struct fore_array_view found;
+    struct fore_array_view closed;
+    enum fore_status status = copy(service->array, &found, service->view, sizeof found, error);
+
+    if (status != FORE_OK)
+        return status;
+
+    closed = found;
+    closed.layout = FORE_VIEW_CLOSED;
+    closed.ring.failure = FORE_RING_SOUND;
+
+    status = copy(service->array, service->view, &closed, sizeof closed, error);
+    return status == FORE_OK ? explain(service, &found.ring, error) : status;
+}
+
 /* Needs the lock. */
 static enum fore_status finish(struct fore_service *service, struct fore_error *error)
 {
-    struct fore_array *array = service->array;
-    fore_word closed = FORE_RING_CLOSED;
-    struct fore_ring ring;
-    enum fore_status status =
-        array->cuda != NULL ? fore_cuda_wait_all(array->cuda, error) : FORE_OK;
+    struct fore_cuda *cuda = service->array->cuda;
+    enum fore_status status = cuda != NULL ? fore_cuda_wait_all(cuda, error) : FORE_OK;
 
     stop_servers(service);
+    return status == FORE_OK ? settle(service, error) : status;
+}
 
-    if (status == FORE_OK)
-        status = copy(array, &ring, &service->view->ring, sizeof ring, error);
-    if (status == FORE_OK)
-        status = copy(array, &service->view->ring.failure, &closed, sizeof closed, error);
+enum fore_status fore_array_view_open(struct fore_array *array, uint64_t timeout_ns,
+                                      struct fore_array_view **view, struct fore_error *error)
+{
+    if (array->budget.ring_slots == 0)
+        return fore_fail(error, FORE_UNSUPPORTED,
+                         "%s has rows of %" PRIu64 " bytes, and a view takes 1 to 65,536",
+                         array->info.url, array->info.row_bytes);
 
-    return status == FORE_OK ? explain(service, &ring, error) : status;
+    enum fore_status status = fore_changes_patrol(&array->changes, error);
+
+    pthread_mutex_lock(&array->service_lock);
+
+    if (status == FORE_OK && fore_service_is_open(array))
+        status = fore_fail(error, FORE_INVALID,
+                           "%s has an open view already, which any number of kernels may share",
+                           array->info.url);
+    if (status == FORE_OK)
+        status =
+            array->service == NULL ? make_service(array, error) : settle(array->service, error);
+    if (status == FORE_OK)
+        status = start(array->service, timeout_ns, error);
+
+    *view = status == FORE_OK ? array->service->view : NULL;
+    pthread_mutex_unlock(&array->service_lock);
+    return status;
 }
 
 enum fore_status fore_array_view_close(struct fore_array *array, struct fore_error *error)
 {
     pthread_mutex_lock(&array->service_lock);
-    enum fore_status status = fore_service_is_open(array) ? finish(array->service, error) : FORE_OK;
+    enum fore_status status = array->service != NULL ? finish(array->service, error) : FORE_OK;
 
     pthread_mutex_unlock(&array->service_lock);
     return status;

@@ -57,7 +57,9 @@ struct fore_array {
     /* For files that are not local. */
     struct fore_cache *cache;
     bool reads_blocks;
+    bool lacks_versions; /* so nothing would tell cached bytes from newer ones */
 
+    struct fore_digest identity;
     struct fore_commons_hall hall;
     struct fore_changes changes;
 

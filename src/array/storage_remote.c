@@ -35,7 +35,6 @@ struct run {
 enum fore_status fore_remote_prepare(struct fore_array *array, struct fore_error *error)
 {
     uint64_t remote_bytes = 0;
-    bool have_versions = true;
 
     for (size_t i = 0; i < array->files.count; i++) {
         struct fore_array_file *file = &array->files.items[i];
@@ -51,12 +50,11 @@ enum fore_status fore_remote_prepare(struct fore_array *array, struct fore_error
             return fore_array_file_blame(file, status, error);
 
         remote_bytes += file->is_local ? 0 : file->length;
-        have_versions &= file->is_local || spec.version != NULL;
+        array->lacks_versions |= !file->is_local && spec.version == NULL;
     }
 
-    /* Without a version, nothing would tell cached blocks from newer ones. */
-    array->reads_blocks =
-        have_versions && remote_bytes <= fore_cache_fill(array->cache).folder_capacity_bytes;
+    array->reads_blocks = !array->lacks_versions &&
+                          remote_bytes <= fore_cache_fill(array->cache).folder_capacity_bytes;
     return FORE_OK;
 }
 

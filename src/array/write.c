@@ -275,6 +275,7 @@ enum fore_status fore_array_flush(struct fore_array *array, struct fore_error *e
 {
     for (size_t i = 0; array->is_writable && i < array->files.count; i++) {
         const struct fore_array_file *file = &array->files.items[i];
+        struct stat found;
 
         if (fdatasync(file->writer) != 0)
             array->flush_failure = errno;
@@ -282,23 +283,47 @@ enum fore_status fore_array_flush(struct fore_array *array, struct fore_error *e
         if ((errno = array->flush_failure) != 0)
             return fore_array_file_blame(file, fore_fail_errno(error, "writes were lost"), error);
 
+        if (fstat(file->writer, &found) == 0 && found.st_nlink == 0)
+            return fore_array_file_blame(
+                file,
+                fore_fail(error, FORE_CHANGED,
+                          "it was deleted or replaced, and the writes with it"),
+                error);
+
         /* Reads go past the page cache, so what the writes left there is of no use. */
         posix_fadvise(file->writer, 0, 0, POSIX_FADV_DONTNEED);
     }
     return FORE_OK;
 }
 
+/* Also what a link leads to. A file that has taken the name since is not ours to delete. */
+static enum fore_status remove_file(const struct fore_array_file *file, struct fore_error *error)
+{
+    char path[PATH_MAX];
+    struct stat found;
+
+    if (realpath(file->url, path) == NULL || stat(path, &found) != 0 || found.st_ino != file->inode)
+        return FORE_OK;
+
+    if (unlink(path) != 0 || (unlink(file->url) != 0 && errno != ENOENT))
+        return fore_fail_errno(error, "deleting it");
+    return FORE_OK;
+}
+
 enum fore_status fore_array_remove(struct fore_array *array, struct fore_error *error)
 {
+    const struct fore_array_file *files = array->files.items;
     enum fore_status status = check_writable(array, error);
 
     for (size_t i = 0; status == FORE_OK && i < array->files.count; i++) {
-        const struct fore_array_file *file = &array->files.items[i];
-        struct stat found;
-
-        /* A file that has taken the name since is not ours to delete. */
-        if (stat(file->url, &found) == 0 && found.st_ino == file->inode && unlink(file->url) != 0)
-            status = fore_array_file_blame(file, fore_fail_errno(error, "deleting it"), error);
+        if (files[i].holds_more)
+            status = fore_array_file_blame(
+                &files[i],
+                fore_fail(error, FORE_INVALID, "it holds more than this array, so it stays"),
+                error);
     }
+
+    for (size_t i = 0; status == FORE_OK && i < array->files.count; i++)
+        status = fore_array_file_blame(&files[i], remove_file(&files[i], error), error);
     return status;
 }

@@ -1,10 +1,12 @@
 /* Shared memory with no name of its own. An entry is called NAME.PID.DESCRIPTOR, and whoever finds
- * one whose holder has gone removes it. */
+ * one whose holder has gone removes it. PIDs mean nothing in another container or on another
+ * machine, so each has a folder of its own. */
 
 #include "cache/commons.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -33,6 +35,19 @@
 #define MADV_COLLAPSE 25
 #endif
 
+static uint64_t name_of_pid_space(void)
+{
+    struct {
+        char host[PATH_BYTES];
+        char space[PATH_BYTES];
+    } names = {0};
+
+    if (gethostname(names.host, sizeof names.host) != 0 ||
+        readlink("/proc/self/ns/pid", names.space, sizeof names.space) < 0)
+        return 0;
+    return fore_hash(&names, sizeof names);
+}
+
 static enum fore_status enter(struct fore_commons_hall *hall, const struct fore_settings *settings,
                               struct fore_error *error)
 {
@@ -44,7 +59,7 @@ static enum fore_status enter(struct fore_commons_hall *hall, const struct fore_
 
     char *locks = fore_string_format("%s/commons/locks", cache_folder);
 
-    hall->folder = fore_string_format("%s/commons", cache_folder);
+    hall->folder = fore_string_format("%s/commons/%016" PRIx64, cache_folder, name_of_pid_space());
 
     if (locks == NULL || hall->folder == NULL)
         status = fore_fail_memory(error);

@@ -66,7 +66,7 @@ def test_files_that_disagree_are_refused(tmp_path):
 
 def test_raw_files(tmp_path):
     table = noise((100, 6), np.float32)
-    path = tmp_path / "table.bin"
+    path = tmp_path / "not.safetensors.bin"
     path.write_bytes(table.tobytes())
 
     assert_same(ff.Array(path, dtype="float32")[:], table.ravel())
@@ -158,7 +158,7 @@ def test_numpy_is_told_where_to_get_bfloat16(tmp_path, monkeypatch):
         (npy_bytes(numbered(9, 3))[:40], ff.CorruptError, "cut short within its .npy header"),
         (npy_bytes(np.asfortranarray(numbered(9, 3))), ff.UnsupportedError, "Fortran order"),
         (npy_bytes(np.array([{}, None])), ff.UnsupportedError, "Python objects"),
-        (npy_bytes(np.zeros(3, "i4,f4")), ff.UnsupportedError, "structured records"),
+        (npy_bytes(np.zeros(3, "i4,f4")), ff.UnsupportedError, "structured records.*offset=128"),
         (npy_bytes(np.zeros(3, "M8[s]")), ff.UnsupportedError, "dates"),
         (npy_bytes(np.float32(1)), ff.UnsupportedError, "no rows"),
         (safetensors.numpy.save({"a": numbered(9, 3)})[:-1], ff.CorruptError, "short|beyond|past"),
@@ -201,6 +201,13 @@ def test_wrong_options(tmp_path, options, words):
         ff.Array(saved(tmp_path, numbered(2, 2)), **options)
 
 
+def test_a_view_needs_a_gpu(tmp_path):
+    array = ff.Array(saved(tmp_path, numbered(2, 2)))
+
+    with pytest.raises(ff.InvalidError, match='device="cuda"'), array.view():
+        pass
+
+
 @everywhere
 @pytest.mark.parametrize("row_shape", [(), (1024,)])
 def test_a_sparse_array_of_10_terabytes(tmp_path, device, row_shape):
@@ -233,11 +240,11 @@ def test_a_file_that_changes_is_never_mixed_with_its_old_self(tmp_path, change):
     old[[5]]
     saved(tmp_path, -numbered(1000 if change == "rewritten" else 10, 64))
 
-    assert_same(old[[5]], numbered(1000, 64)[[5]])
     assert_same(ff.Array(path)[[5]], -numbered(1000, 64)[[5]])
 
-    with pytest.raises(ff.ChangedError, match=r"table\.npy"):
-        old[[900, 500]]
+    for key in ([5], [900, 500], slice(None)):
+        with pytest.raises(ff.ChangedError, match=r"table\.npy"):
+            old[key]
 
 
 def test_a_file_that_is_replaced_goes_on_as_it_was(tmp_path):

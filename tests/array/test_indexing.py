@@ -1,6 +1,7 @@
 """Whatever the index, the type and the caches' state, the result is NumPy's."""
 
 import concurrent.futures
+import tracemalloc
 
 import forefeed as ff
 import forefeed.torch
@@ -49,6 +50,13 @@ KEYS = [
     ([1, 4], slice(None), [0, 5]),
     (slice(2, 8, 2), [3, 0]),
     (7, slice(None), [0, 5]),
+    (0, np.array([1, 1], np.uint8)),
+    (slice(None), [0, 1], ..., -1),
+    (0, slice(None), True),
+    (slice(None), slice(None, None, -1)),
+    (np.arange(50)[::-1], np.arange(50, dtype=">i4") % 4, slice(1, 3)),
+    (np.arange(50).reshape(10, 5), 1, np.arange(5)),
+    (slice(None), [3], None, [1, 2]),
     (..., 2),
     (..., 7, 1, 2),
     (None, [2, 5], None, 1),
@@ -106,6 +114,34 @@ def test_every_kind_of_key_can_be_assigned_to(tmp_path, device, kind):
 
     array.close()
     assert_same(np.load(tmp_path / "table.npy"), table)
+
+
+@pytest.mark.parametrize("kind", [ff.Array, forefeed.torch.Array], ids=["plain", "torch"])
+def test_parts_of_many_rows_go_in_steps(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("forefeed.array._STEP_BYTES", 7 * 48)
+    table = noise((50, 4, 6), np.uint16)
+    array = kind(saved(tmp_path, table), mode="r+")
+
+    for number, key in enumerate(KEYS):
+        assert_same(array[key], table[key])
+
+        array[key] = table[key] = table[key] ^ np.uint16(number)
+        assert_same(array[:], table)
+
+
+def test_a_column_of_a_table_takes_no_more_memory_than_a_step(tmp_path):
+    array = ff.Array.create(tmp_path / "wide.npy", (2000, 2**16), np.uint8, cache_size="8MB")
+    everything = np.arange(2000)
+
+    tracemalloc.start()
+    array[everything[:1000], 5] = 1
+    sums = [array[key].sum() for key in [(..., 5), (..., [5]), (everything, 5)]]
+
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert sums == [1000] * 3
+    assert peak_bytes < array.nbytes / 3
 
 
 def test_one_dimension_gives_scalars_and_iterates(tmp_path):

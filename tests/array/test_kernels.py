@@ -186,13 +186,26 @@ def test_a_failing_store_is_an_error_and_no_hang(web, kernels, fault, error, wor
     assert_same(kernels.run("read_item", array, indices[:50]), items_of(table, indices[:50]))
 
 
-def test_a_kernel_that_comes_after_its_view_has_closed_ends(tmp_path, kernels):
+def test_closing_the_array_within_its_view_waits_for_the_kernel(tmp_path, kernels):
+    array = on_gpu(saved(tmp_path, np.zeros((1000, 64), np.int64)), mode="r+")
+
+    with array.view() as view:
+        counts = kernels.start("count_up", view, np.arange(1000), steps=2)
+        array.close()
+
+    assert counts.tolist() == np.load(tmp_path / "table.npy")[:, 0].tolist() == [2] * 1000
+
+
+def test_a_kernel_that_comes_after_its_view_has_closed_is_reported(tmp_path, kernels):
     array = on_gpu(saved(tmp_path, numbered(100, 64)))
 
     with array.view("10m") as view:
         pass
 
     assert kernels.start("read_item", view, [7]).item() == 0
+
+    with pytest.raises(ff.InvalidError, match="after it had closed"):
+        array.close()
 
 
 def test_the_example_walks_a_graph(tmp_path):

@@ -13,6 +13,7 @@ import forefeed as ff
 import numpy as np
 import pytest
 from support.arrays import Counted, assert_same, noise, numbered, saved
+from support.programs import missing
 
 HOLD_ROWS = """
 import sys, time, forefeed, numpy
@@ -40,7 +41,7 @@ def rank_holding(path, cache_size, rows):
 
 
 def entries():
-    return list(Path(os.environ["FOREFEED_CACHE_DIR"]).glob("*/commons/*.*"))
+    return list(Path(os.environ["FOREFEED_CACHE_DIR"]).glob("*/commons/*/*"))
 
 
 def test_the_cache_outlives_the_rank_that_filled_it(tmp_path):
@@ -107,7 +108,7 @@ def test_the_cache_folder_may_be_wiped_or_unusable(tmp_path):
     array[1] = 6
 
     with pytest.raises(ff.ChangedError):
-        alone[1]
+        alone[0]
 
 
 def read_in_worker(array, queue):
@@ -150,7 +151,39 @@ def test_a_pickle_opens_for_reading_from_any_folder(tmp_path, monkeypatch):
         assert_same(copy[:], numbered(100, 64))
         assert not copy.writable
 
-    saved(tmp_path, numbered(50, 64))
+    saved(tmp_path, -numbered(100, 64), "new.npy").replace(tmp_path / "table.npy")
 
-    with pytest.raises(ff.ChangedError, match="another shape"):
+    with pytest.raises(ff.ChangedError, match="has changed"):
         pickle.loads(pickled)
+
+
+def test_a_pickle_follows_the_writer_but_no_stranger(tmp_path):
+    writer = ff.Array(saved(tmp_path, numbered(100, 64)), mode="r+")
+    pickled = pickle.dumps(writer)
+    writer[0] = 7
+
+    assert pickle.loads(pickled)[0, 0] == 7
+
+    saved(tmp_path, -numbered(100, 64))
+    os.utime(tmp_path / "table.npy", (1, 1))
+
+    with pytest.raises(ff.ChangedError, match="has changed"):
+        pickle.loads(pickled)
+
+
+def test_a_container_that_shares_the_folder_does_not_part_the_others(tmp_path):
+    path = saved(tmp_path, numbered(100, 64))
+    writer = ff.Array(path, mode="r+")
+
+    program = "import sys, forefeed; forefeed.Array(sys.argv[1])"
+    contained = ["unshare", "--pid", "--fork", "--mount-proc"]
+
+    if subprocess.run([*contained, "true"]).returncode != 0:
+        missing("the right to make a PID namespace")
+
+    subprocess.run([*contained, sys.executable, "-c", program, path], check=True)
+    reader = ff.Array(path)
+    reader[5]
+    writer[5] = -1
+
+    assert reader[5, 0] == -1

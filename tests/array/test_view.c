@@ -269,7 +269,9 @@ static void test_a_failure_ends_every_wait_and_is_reported(void **state)
 
     assert_false(fore_view_read(scene->view, -ROWS - 1, 0, &item, sizeof item));
     assert_fails(fore_array_view_close(scene->array, &error), FORE_OUT_OF_RANGE, "index -20001");
+
     assert_false(fore_view_read(scene->view, 0, 0, &item, sizeof item));
+    assert_fails(fore_array_view_close(scene->array, &error), FORE_INVALID, "after it had closed");
 
     assert_ok(fore_array_view_open(scene->array, 0, &scene->view, &error));
     assert_false(fore_view_read(scene->view, 0, ROW_BYTES - 1, &item, sizeof item));

@@ -46,6 +46,18 @@ def test_it_looks_exactly_a_window_ahead_and_copies_what_it_sees(tmp_path):
         assert len(drawn) == number + 5
 
 
+def test_indices_of_columns_are_copied_too(tmp_path):
+    array = ff.Array(saved(tmp_path, numbered(4, 10)))
+    reused = np.zeros(1, np.int64)
+
+    def batches():
+        for number in range(4):
+            reused[0] = number
+            yield reused, reused
+
+    assert [rows.item() for rows in array.gather_ahead(batches())] == [0, 11, 22, 33]
+
+
 @everywhere
 def test_rows_are_fetched_while_the_caller_works(tmp_path, device):
     array = ff.Array(saved(tmp_path, noise((9000, 512))), device=device, cache_size="20MB")

@@ -10,6 +10,7 @@
 /* Changes with the structs or the protocol, so that a kernel that was compiled against another
  * release fails rather than misreads. `layout` and the ring's `failure` never move. */
 #define FORE_VIEW_LAYOUT 1
+#define FORE_VIEW_CLOSED 0
 
 struct fore_array_view {
     fore_word layout;
@@ -29,7 +30,9 @@ FORE_SHARED bool fore_view_admit(struct fore_array_view *view, long long *row, f
     long long given = *row;
 
     if (view->layout != FORE_VIEW_LAYOUT)
-        return fore_ring_fail(&view->ring, FORE_RING_OTHER_LAYOUT, 0);
+        return fore_ring_fail(
+            &view->ring,
+            view->layout == FORE_VIEW_CLOSED ? FORE_RING_CLOSED : FORE_RING_OTHER_LAYOUT, 0);
 
     *row += given < 0 ? (long long)view->row_count : 0;
 
