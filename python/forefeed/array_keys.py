@@ -63,6 +63,11 @@ class Selection:
             return False
         return part.ndim == len(self.shape) and len(part) == self.shape[0]
 
+    def _broadcasts_along_rows(self, part: Any) -> bool:
+        if _is_mask(part) or part.ndim > len(self.shape):
+            return False
+        return part.ndim < len(self.shape) or len(part) in (1, self.shape[0])
+
     def _result_follows_rows(self) -> bool:
         rest = self.rest or ()
         arrays = [part for part in rest if isinstance(part, np.ndarray)]
@@ -71,9 +76,7 @@ class Selection:
             return False
 
         if not isinstance(self.rows, range):
-            return self.shape[0] > 1 and all(
-                not _is_mask(part) and part.ndim <= len(self.shape) for part in arrays
-            )
+            return self.shape[0] > 1 and all(map(self._broadcasts_along_rows, arrays))
 
         # NumPy moves the dimensions of index arrays to the front if anything stands between them.
         places = [place for place, part in enumerate(rest) if isinstance(part, np.ndarray | int)]

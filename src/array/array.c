@@ -24,6 +24,8 @@
 #define HOST_LAYOUT 1
 #define HOST_HEAD_BYTES 4096
 
+_Static_assert(sizeof(struct fore_host_head) <= HOST_HEAD_BYTES, "the table follows the head");
+
 static const enum fore_counter store_counters[] = {
     FORE_COUNTER_ORIGIN_BYTES, FORE_COUNTER_ORIGIN_REQUESTS, FORE_COUNTER_NODE_BYTES,
     FORE_COUNTER_CACHE_BYTES,  FORE_COUNTER_RETRIES,
@@ -338,9 +340,9 @@ uint64_t fore_array_follow_on_host(struct fore_array *array)
     if (fore_load(&head->followed) >= count)
         return count;
 
-    fore_add(&head->bouts_begun, 1);
+    fore_bout_begin(head);
     count = fore_changes_follow(&array->changes, &array->host, &head->followed);
-    fore_add(&head->bouts_ended, 1);
+    fore_bout_end(head);
 
     return count;
 }

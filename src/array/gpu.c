@@ -15,6 +15,8 @@
 #define WARP_BYTES (16 * FORE_KIB)
 #define WARPS_A_PROCESSOR 32
 
+#define CALM_ROW_BYTES_MAX 2048
+
 extern const struct fore_cuda_source fore_array_kernels;
 
 enum kernel {
@@ -272,7 +274,7 @@ static enum fore_status notice_calm(struct fore_array *array, void *stream,
 {
     struct fore_gpu *gpu = array->gpu;
     fore_word ended = fore_load(&array->host_head->bouts_ended);
-    fore_word begun = fore_load(&array->host_head->bouts_begun);
+    fore_word begun = fore_load(&array->host_head->bouts[0].begun);
     bool is_calm = begun == ended && begun == gpu->last_bouts;
 
     gpu->last_bouts = begun;
@@ -333,7 +335,10 @@ static enum fore_status copy_hits(struct delivery *delivery, struct fore_error *
     if (status == FORE_OK)
         status = notice_calm(array, delivery->stream, error);
 
-    delivery->launch.host_bouts = &array->host_head->bouts_begun;
+    /* Asking costs a warp as much as checking one row, and gains little for large ones. */
+    if (gpu->calm_bouts == gpu->last_bouts && array->info.row_bytes <= CALM_ROW_BYTES_MAX)
+        delivery->launch.host_bouts = array->host_head->bouts;
+
     delivery->launch.calm_bouts = gpu->calm_bouts;
 
     if (status == FORE_OK)

@@ -11,6 +11,15 @@
 /* In the place of a row that needs nothing more. */
 #define FORE_NO_ROW (~0ULL)
 
+/* A GPU's reads of one line of the host's memory queue up behind each other, at over a microsecond
+ * each. So a count that every warp reads is kept this many times. */
+#define FORE_BOUT_COPIES 31
+
+struct fore_bout_count {
+    fore_word begun;
+    fore_word padding[15];
+};
+
 /* A row that a cache lacked. */
 struct fore_miss {
     fore_word row;
@@ -31,8 +40,9 @@ struct fore_launch {
     fore_word *host_tags; /* as last seen, in GPU memory: they save a trip over the bus */
     fore_word seen;       /* the changes that both tables have followed */
 
-    /* While the host's count of bouts is the calm one, all of `host_tags` are true. */
-    const fore_word *host_bouts;
+    /* While the host's count of bouts is the calm one, all of `host_tags` are true. NULL where
+     * it is not worth asking. */
+    const struct fore_bout_count *host_bouts;
     fore_word calm_bouts;
 
     fore_word row_count;

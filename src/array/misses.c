@@ -104,10 +104,10 @@ static enum fore_status fetch(struct pass *pass, struct fore_error *error)
     if (array->host.set_count == 0 || pass->wanted_count == 0)
         return FORE_OK;
 
-    fore_add(&array->host_head->bouts_begun, 1);
+    fore_bout_begin(array->host_head);
     status = fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN), array->threads,
                                offer_some, pass, error);
-    fore_add(&array->host_head->bouts_ended, 1);
+    fore_bout_end(array->host_head);
 
     return status;
 }

@@ -30,15 +30,25 @@ enum fore_array_counter {
 
 /* What comes before the host's table, in the memory that processes share. */
 struct fore_host_head {
-    fore_word followed;
-
-    /* Count the bouts in which lines are placed or dropped. While none begins, a GPU need not
+    /* A bout is a time in which lines are placed or dropped. While none begins, a GPU need not
      * check each row that it reads. */
-    fore_word bouts_begun;
+    struct fore_bout_count bouts[FORE_BOUT_COPIES];
     fore_word bouts_ended;
 
+    fore_word followed;
     _Atomic uint64_t seats; /* a bit for each that a window has, or had when it was killed */
 };
+
+static inline void fore_bout_begin(struct fore_host_head *head)
+{
+    for (size_t copy = 0; copy < FORE_BOUT_COPIES; copy++)
+        fore_add(&head->bouts[copy].begun, 1);
+}
+
+static inline void fore_bout_end(struct fore_host_head *head)
+{
+    fore_add(&head->bouts_ended, 1);
+}
 
 struct fore_array {
     struct fore_settings settings;

@@ -106,7 +106,8 @@ def test_the_hottest_rows_outlast_a_flood_of_others(tmp_path, device):
     capacity = array.cached_rows["host"]
     hot = np.arange(capacity // 4)
 
-    for _ in range(30):
+    # A GPU tells the host of only a sample of its hits.
+    for _ in range(100):
         array[hot]
 
     array[np.arange(len(hot), len(hot) + 3 * capacity)]
@@ -141,14 +142,15 @@ def test_rows_climb_from_the_host_to_the_gpu(tmp_path):
 def test_a_gpu_notices_when_another_rank_stirs_a_calm_host_cache(tmp_path):
     table = numbered(100_000, 64)
     path = saved(tmp_path, table)
-    reader, other = (
-        ff.Array(path, device="cuda", cache_size="8MB", gpu_cache_size=0) for _ in "ab"
-    )
+    options = {"device": "cuda", "cache_size": "8MB", "gpu_cache_size": 0}
+    reader, other = ff.Array(path, **options), ff.Array(path, mode="r+", **options)
     indices = torch.arange(3000, device="cuda").repeat(50)
 
     def stir():
-        for batch in np.random.default_rng(0).integers(0, len(table), (40, 5000)):
-            other[batch], other[batch]
+        """Writing the same bytes frees the reader's slots, and other rows then take them."""
+        for batch in np.random.default_rng(0).integers(0, len(table), (20, 5000)):
+            other[:300] = table[:300]
+            other[batch]
             time.sleep(0.02)
 
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
@@ -160,7 +162,7 @@ def test_a_gpu_notices_when_another_rank_stirs_a_calm_host_cache(tmp_path):
 
         stirring.result()
 
-    assert reader.stats()["fetched_rows"] > 3000
+    assert reader.stats()["fetched_rows"] > 3300
 
 
 @pytest.mark.gpu
