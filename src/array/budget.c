@@ -79,7 +79,7 @@ struct fore_array_budget fore_array_budget_divide(const struct fore_array_needs 
     cut_into_lines(needs, &budget);
     budget.workspace = size_workspace(own_bytes, budget.stride_bytes);
     budget.server = size_workspace(server_bytes, budget.stride_bytes);
-    budget.has_lines = budget.line_bytes > 0 && budget.workspace.line_count > 0;
+    budget.has_lines = budget.line_bytes > 0 && budget.workspace.line_count >= 2;
 
     /* Such a workspace still carries bytes to a GPU, a page at a time. */
     if (!budget.has_lines) {

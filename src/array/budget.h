@@ -11,7 +11,7 @@
 
 /* What one thread needs in order to bring lines from storage. */
 struct fore_workspace_size {
-    uint64_t line_count; /* in one pass */
+    uint64_t line_count; /* for two passes */
     uint64_t miss_count;
     uint64_t disk_buffer_bytes;
 };

@@ -1,4 +1,5 @@
-/* Resolves misses in passes, each of as many lines as the workspace holds. */
+/* Resolves misses in passes. Where there are several, they take the workspace's halves in turn, so
+ * that one is read while the one before is handed on, and storage is not left idle. */
 
 #include "array/misses.h"
 
@@ -12,8 +13,22 @@
 struct pass {
     struct fore_array *array;
     const struct fore_misses_spec *spec;
+
+    /* Its part of the workspace. */
+    size_t first_landing;
     size_t landing_count;
+    struct fore_segment *wanted;
+    struct fore_miss *offers;
     size_t wanted_count; /* and as many offers */
+
+    size_t first_miss;
+    size_t end_miss;
+};
+
+struct relay {
+    struct pass reading;
+    struct pass landed;
+    size_t pass_lines;
 };
 
 /* Another thread or rank may have brought the line since it was missed. */
@@ -38,7 +53,7 @@ static size_t plan_line(struct pass *pass, struct fore_miss *misses, size_t coun
     const struct fore_array_budget *budget = &pass->array->budget;
     struct fore_workspace *workspace = pass->spec->workspace;
     uint64_t line = misses[0].row >> budget->line_shift;
-    unsigned landing = (unsigned)pass->landing_count++;
+    unsigned landing = (unsigned)(pass->first_landing + pass->landing_count++);
     uint8_t *data = workspace->landings + landing * budget->stride_bytes;
     size_t alike = 0;
 
@@ -55,8 +70,8 @@ static size_t plan_line(struct pass *pass, struct fore_miss *misses, size_t coun
                             misses[alike + WARMING_DISTANCE].row >> budget->line_shift);
 
     if (!land_from_table(pass, line, hold, data)) {
-        workspace->offers[pass->wanted_count] = (struct fore_miss){line, hold, landing};
-        workspace->wanted[pass->wanted_count++] = (struct fore_segment){offset, length, data};
+        pass->offers[pass->wanted_count] = (struct fore_miss){line, hold, landing};
+        pass->wanted[pass->wanted_count++] = (struct fore_segment){offset, length, data};
     }
     return alike;
 }
@@ -71,7 +86,7 @@ static enum fore_status offer_some(void *context, size_t number, struct fore_err
     (void)error;
 
     for (size_t i = number * OFFERS_A_TURN; i < end; i++) {
-        const struct fore_miss *offer = &workspace->offers[i];
+        const struct fore_miss *offer = &pass->offers[i];
 
         if (i + WARMING_DISTANCE < end)
             fore_table_prefetch(table, offer[WARMING_DISTANCE].row);
@@ -88,49 +103,84 @@ static enum fore_status offer_some(void *context, size_t number, struct fore_err
     return FORE_OK;
 }
 
-static enum fore_status fetch(struct pass *pass, struct fore_error *error)
+static enum fore_status read_pass(struct pass *pass, size_t most_lines, struct fore_error *error)
 {
+    const struct fore_misses_spec *spec = pass->spec;
     struct fore_array *array = pass->array;
-    struct fore_workspace *workspace = pass->spec->workspace;
-    enum fore_status status =
-        fore_storage_read(array, workspace, workspace->wanted, pass->wanted_count, error);
 
-    if (status != FORE_OK)
+    while (pass->end_miss < spec->count && pass->landing_count < most_lines)
+        pass->end_miss +=
+            plan_line(pass, spec->workspace->misses + pass->end_miss, spec->count - pass->end_miss);
+
+    enum fore_status status =
+        fore_storage_read(array, spec->workspace, pass->wanted, pass->wanted_count, error);
+
+    if (status == FORE_OK)
+        fore_array_count(array, FORE_ARRAY_FETCHED_ROWS,
+                         pass->wanted_count << array->budget.line_shift);
+    return status;
+}
+
+static enum fore_status hand_on(struct pass *pass, struct fore_error *error)
+{
+    const struct fore_misses_spec *spec = pass->spec;
+    struct fore_array *array = pass->array;
+    enum fore_status status = FORE_OK;
+
+    if (array->host.set_count > 0 && pass->wanted_count > 0) {
+        fore_bout_begin(array->host_head);
+        status = fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN),
+                                   fore_divide_up(array->threads, 2), offer_some, pass, error);
+        fore_bout_end(array->host_head);
+    }
+
+    if (status != FORE_OK || spec->landed == NULL)
         return status;
 
-    fore_array_count(array, FORE_ARRAY_FETCHED_ROWS,
-                     pass->wanted_count << array->budget.line_shift);
+    return spec->landed(spec->context, spec->workspace->misses + pass->first_miss,
+                        pass->end_miss - pass->first_miss, error);
+}
 
-    if (array->host.set_count == 0 || pass->wanted_count == 0)
-        return FORE_OK;
+static enum fore_status run_leg(void *context, size_t number, struct fore_error *error)
+{
+    struct relay *relay = context;
 
-    fore_bout_begin(array->host_head);
-    status = fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN), array->threads,
-                               offer_some, pass, error);
-    fore_bout_end(array->host_head);
+    return number == 0 ? read_pass(&relay->reading, relay->pass_lines, error)
+                       : hand_on(&relay->landed, error);
+}
 
-    return status;
+static struct pass pass_at(struct fore_array *array, const struct fore_misses_spec *spec,
+                           size_t first_landing, size_t first_miss)
+{
+    return (struct pass){
+        .array = array,
+        .spec = spec,
+        .first_landing = first_landing,
+        .wanted = spec->workspace->wanted + first_landing,
+        .offers = spec->workspace->offers + first_landing,
+        .first_miss = first_miss,
+        .end_miss = first_miss,
+    };
 }
 
 enum fore_status fore_misses_resolve(struct fore_array *array, const struct fore_misses_spec *spec,
                                      struct fore_error *error)
 {
     struct fore_workspace *workspace = spec->workspace;
-    struct fore_miss *misses = workspace->misses;
-    enum fore_status status = FORE_OK;
+    size_t half = workspace->size.line_count / 2;
+    struct relay relay = {.reading = pass_at(array, spec, 0, 0), .pass_lines = half};
 
-    fore_misses_sort(misses, workspace->spare, spec->count);
+    if (spec->count == 0)
+        return FORE_OK;
 
-    for (size_t first = 0, end = 0; status == FORE_OK && first < spec->count; first = end) {
-        struct pass pass = {.array = array, .spec = spec};
+    fore_misses_sort(workspace->misses, workspace->spare, spec->count);
+    enum fore_status status = read_pass(&relay.reading, half, error);
 
-        while (end < spec->count && pass.landing_count < workspace->size.line_count)
-            end += plan_line(&pass, misses + end, spec->count - end);
-
-        status = fetch(&pass, error);
-
-        if (status == FORE_OK && spec->landed != NULL)
-            status = spec->landed(spec->context, misses + first, end - first, error);
+    while (status == FORE_OK && relay.reading.end_miss < spec->count) {
+        relay.landed = relay.reading;
+        relay.reading =
+            pass_at(array, spec, half - relay.landed.first_landing, relay.landed.end_miss);
+        status = fore_parallel_for(2, 2, run_leg, &relay, error);
     }
-    return status;
+    return status == FORE_OK ? hand_on(&relay.reading, error) : status;
 }

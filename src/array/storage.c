@@ -72,8 +72,9 @@ static size_t plan_reads(const struct round *round, const struct fore_storage_sh
             fore_segments_merge(pieces + done, share->count - done, round->array->merge_gap_bytes,
                                 pieces[done].offset + span_bytes);
 
-        reads[count] = (struct fore_scatter_read){pieces + done, (uint32_t)taken, share->descriptor,
-                                                  .alignment = alignment};
+        reads[count] = (struct fore_scatter_read){
+            pieces + done, (uint32_t)taken, share->descriptor, .alignment = alignment,
+            .may_land_in_place = fore_workspace_has(round->workspace, pieces[done].data)};
         total_bytes += fore_scatter_read_bytes(&reads[count]);
         done += taken;
     }

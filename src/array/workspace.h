@@ -47,4 +47,9 @@ FORE_MUST_USE enum fore_status fore_workspace_enter(struct fore_array *array,
                                                     struct fore_error *error);
 void fore_workspace_leave(struct fore_workspace *workspace);
 
+static inline bool fore_workspace_has(const struct fore_workspace *workspace, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)workspace->memory < workspace->memory_bytes;
+}
+
 #endif

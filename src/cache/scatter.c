@@ -136,6 +136,22 @@ uint64_t fore_scatter_read_bytes(const struct fore_scatter_read *read)
     return (needed_bytes(read) + read->alignment - 1) & ~(uint64_t)(read->alignment - 1);
 }
 
+/* Whether the disk can fill the segment itself. */
+static bool lands_in_place(const struct fore_scatter_read *read)
+{
+    const struct fore_segment *segment = read->segments;
+
+    return read->may_land_in_place && read->segment_count == 1 &&
+           ((segment->offset | segment->length | (uintptr_t)segment->data) &
+            (read->alignment - 1)) == 0;
+}
+
+static uint8_t *buffer_of(const struct lane *lane, const struct fore_scatter_read *read)
+{
+    return lands_in_place(read) ? read->segments->data
+                                : lane->buffer + read->place % lane->buffer_bytes;
+}
+
 /* Also repeats any read that a queue failed or left short, so that errors have one source. */
 static enum fore_status read_now(const struct fore_scatter_read *read, uint8_t *buffer,
                                  struct fore_error *error)
@@ -161,7 +177,7 @@ static enum fore_status read_now(const struct fore_scatter_read *read, uint8_t *
 static enum fore_status land(struct lane *lane, const struct fore_scatter_read *read,
                              int64_t result, struct fore_error *error)
 {
-    uint8_t *buffer = lane->buffer + read->place % lane->buffer_bytes;
+    uint8_t *buffer = buffer_of(lane, read);
     enum fore_status status =
         result >= (int64_t)needed_bytes(read) ? FORE_OK : read_now(read, buffer, error);
 
@@ -170,7 +186,7 @@ static enum fore_status land(struct lane *lane, const struct fore_scatter_read *
         return status;
     }
 
-    for (uint32_t i = 0; i < read->segment_count; i++) {
+    for (uint32_t i = 0; !lands_in_place(read) && i < read->segment_count; i++) {
         const struct fore_segment *segment = &read->segments[i];
 
         memcpy(segment->data, buffer + (segment->offset - start_of(read)), segment->length);
@@ -210,11 +226,11 @@ static bool queue_next(struct lane *lane, struct io_uring *queue)
 
     struct io_uring_sqe *entry = io_uring_get_sqe(queue);
 
-    io_uring_prep_read(entry, read->descriptor, lane->buffer + place % lane->buffer_bytes,
-                       (unsigned)length, start_of(read));
+    read->place = place;
+    io_uring_prep_read(entry, read->descriptor, buffer_of(lane, read), (unsigned)length,
+                       start_of(read));
     io_uring_sqe_set_data(entry, read);
 
-    read->place = place;
     read->has_landed = false;
     lane->next_place = place + length;
     lane->next++;

@@ -1,6 +1,6 @@
 /* Many small reads of local files at once: through io_uring with a deep queue, or through threads
- * where that is forbidden. Each read lands in an aligned buffer, as O_DIRECT needs, and its
- * segments are copied out from there. One thread at a time may use a scatter. */
+ * where that is forbidden. A read that is not aligned as O_DIRECT needs lands in a buffer, and
+ * its segments are copied out from there. One thread at a time may use a scatter. */
 
 #ifndef FORE_CACHE_SCATTER_H
 #define FORE_CACHE_SCATTER_H
@@ -17,6 +17,7 @@ struct fore_scatter_read {
     uint32_t segment_count;
     int descriptor;
     uint32_t alignment;
+    bool may_land_in_place; /* the segments are in memory from base/pages.h */
 
     /* The scatter's own. */
     bool has_landed;
