@@ -18,7 +18,7 @@
 #define DEFAULT_GPU_SHARE 4
 
 /* Disks move about this much in the time that one more read costs them. */
-#define DEFAULT_MERGE_GAP_BYTES (8 * FORE_KIB)
+#define DEFAULT_MERGE_GAP_BYTES (16 * FORE_KIB)
 
 /* Part of the name, so that releases with other layouts never share memory. */
 #define HOST_LAYOUT 1

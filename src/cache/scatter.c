@@ -13,6 +13,9 @@
 #include "base/pages.h"
 #include "base/parallel.h"
 
+/* Disks that take smaller reads are no faster for them, and virtual ones are slower. */
+#define PAGE_BYTES 4096
+
 #define QUEUES_MAX 8
 #define QUEUE_DEPTH 256
 #define READ_BYTES_MAX (128 * FORE_KIB)
@@ -51,28 +54,31 @@ struct lane {
     size_t flying;
 };
 
+/* Kernels before 6.1 do not say, and are taken to need no more. */
+static bool takes_direct_pages(int descriptor)
+{
+#ifdef STATX_DIOALIGN
+    struct statx status;
+
+    if (statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+        (status.stx_mask & STATX_DIOALIGN) != 0 &&
+        (status.stx_dio_offset_align == 0 || status.stx_dio_offset_align > PAGE_BYTES))
+        return false;
+#endif
+    return fcntl(descriptor, F_SETFL, O_DIRECT) == 0;
+}
+
 int fore_scatter_open_file(const char *path, uint32_t *alignment)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    struct statx status = {0};
 
     if (descriptor < 0)
         return -1;
 
-    *alignment = FORE_SCATTER_ALIGNMENT_MAX;
+    *alignment = takes_direct_pages(descriptor) ? PAGE_BYTES : 1;
 
-#ifdef STATX_DIOALIGN
-    if (statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
-        (status.stx_mask & STATX_DIOALIGN) != 0)
-        *alignment = (uint32_t)fore_max(status.stx_dio_offset_align, status.stx_dio_mem_align);
-#endif
-    (void)status;
-
-    if (*alignment == 0 || *alignment > FORE_SCATTER_ALIGNMENT_MAX ||
-        fcntl(descriptor, F_SETFL, O_DIRECT) != 0) {
-        *alignment = 1;
+    if (*alignment == 1)
         posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
-    }
     return descriptor;
 }
 
@@ -108,14 +114,12 @@ void fore_scatter_close(struct fore_scatter *scatter)
 
 static uint64_t share_of_buffer(const struct fore_scatter *scatter, size_t lane_count)
 {
-    return scatter->buffer_bytes / lane_count / FORE_SCATTER_ALIGNMENT_MAX *
-           FORE_SCATTER_ALIGNMENT_MAX;
+    return scatter->buffer_bytes / lane_count / PAGE_BYTES * PAGE_BYTES;
 }
 
 uint64_t fore_scatter_span_bytes(const struct fore_scatter *scatter)
 {
-    return fore_min(share_of_buffer(scatter, FORE_PARALLEL_THREADS_MAX) -
-                        2 * FORE_SCATTER_ALIGNMENT_MAX,
+    return fore_min(share_of_buffer(scatter, FORE_PARALLEL_THREADS_MAX) - 2 * PAGE_BYTES,
                     READ_BYTES_MAX);
 }
 

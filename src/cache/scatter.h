@@ -7,7 +7,6 @@
 
 #include "cache/cache.h"
 
-#define FORE_SCATTER_ALIGNMENT_MAX 4096
 #define FORE_SCATTER_BUFFER_BYTES_MIN (256 * FORE_KIB)
 
 struct fore_scatter;
