@@ -14,7 +14,7 @@ from forefeed.checkpoints.per_rank import RNG, PerRank
 from forefeed.checkpoints.run import Saving
 from forefeed.checkpoints.safetensors import load_safetensors
 from forefeed.dataset import Dataset
-from forefeed.errors import InvalidError
+from forefeed.errors import Error, InvalidError
 from forefeed.fields import Field
 from forefeed.mix import Mix
 from forefeed.tokens import Tokens
@@ -126,7 +126,7 @@ class Loader(loader.Loader):
         return torch_gpu.unload(made, batch, self._fields, has_positions, self.device)
 
     def _read(self, place: Place) -> tuple[Batch, Place]:
-        batch, after = super()._read(place)
+        batch, after = self._read_making_room(place)
 
         if self.device is None and self._transformer is None:
             return batch, after
@@ -137,6 +137,17 @@ class Loader(loader.Loader):
             batch = self._side_stream.fetch(batch)
 
         return {name: self._finish(column) for name, column in batch.items()}, after
+
+    def _read_making_room(self, place: Place) -> tuple[Batch, Place]:
+        """PyTorch keeps the memory that it has freed, which may be all that the GPU had left."""
+        try:
+            return super()._read(place)
+        except Error as error:
+            if self._route == torch_gpu.TO_HOST or "out of memory" not in str(error):
+                raise
+
+        torch.cuda.empty_cache()
+        return super()._read(place)
 
     def _finish(self, column: Any) -> Any:
         column = torch_gpu.adopt(column)

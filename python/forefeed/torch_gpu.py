@@ -8,7 +8,7 @@ import torch
 
 from forefeed import _native, batches, nvidia_libraries
 from forefeed.batches import Batch
-from forefeed.errors import UnsupportedError, warn
+from forefeed.errors import Error, UnsupportedError, warn
 from forefeed.fields import Field, Kind
 from forefeed.torch_dataset import as_tensor
 
@@ -32,7 +32,7 @@ def choose_route(device: torch.device, decodes: bool, is_transformed: bool) -> i
 
     try:
         _native.check_gpu(device.index)
-    except UnsupportedError as error:
+    except Error as error:
         warn(f"batches are normalised on the CPU, and copied only when they are due: {error}")
         return TO_HOST
     return TO_GPU

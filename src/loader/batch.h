@@ -21,6 +21,7 @@ struct fore_draft {
     uint64_t *seeds;
     struct fore_column *columns;
     struct fore_texts skips;
+    bool is_blank; /* no row was good */
 
     /* On the way to a GPU. The cargo holds the columns whose rows have one size. */
     struct fore_cargo *cargo;

@@ -93,6 +93,8 @@ struct fore_draft *fore_draft_mend(const struct fore_config *config, const struc
     if (mended == NULL)
         return NULL;
 
+    mended->is_blank = mending.first_good == NO_ROW;
+
     for (size_t row = 0; row < rows; row++) {
         size_t source = source_of(&mending, config->column_count, row);
 

@@ -8,6 +8,7 @@ struct unloading {
     const struct fore_cargo *cargo;
     void *stream;
     uint64_t rows;
+    bool is_blank;
 };
 
 static enum fore_status copy_bay(const struct unloading *unloading, struct fore_bay bay,
@@ -38,7 +39,13 @@ static enum fore_status unload_column(const struct unloading *unloading,
     if (bays->floats.type == FORE_UINT8)
         return copy_bay(unloading, bays->data, targets->data, error);
 
-    return fore_gpu_normalise(&cargo->stowage->kernels, unloading->stream, &bays->floats,
+    struct fore_image_options floats = bays->floats;
+
+    /* A blank batch is zeros, whatever a black picture would become. */
+    if (unloading->is_blank)
+        memset(floats.mean, 0, sizeof floats.mean);
+
+    return fore_gpu_normalise(&cargo->stowage->kernels, unloading->stream, &floats,
                               cargo->device + bays->data.offset,
                               unloading->rows * bays->data.row_bytes, targets->data, error);
 }
@@ -47,7 +54,8 @@ static enum fore_status unload(const struct fore_draft *draft,
                                const struct fore_batch_targets *targets, struct fore_error *error)
 {
     const struct fore_stowage *stowage = draft->cargo->stowage;
-    struct unloading unloading = {draft->cargo, targets->stream, draft->batch.row_count};
+    struct unloading unloading = {draft->cargo, targets->stream, draft->batch.row_count,
+                                  draft->is_blank};
     enum fore_status status = copy_bay(&unloading, stowage->valid, targets->valid, error);
 
     if (status == FORE_OK)

@@ -33,6 +33,7 @@ struct reading {
     uint64_t threads;
     uint64_t prefetch;
     bool raises;
+    bool is_one_by_one; /* batches of one row, in the stored order */
 };
 
 /* What unloading writes. */
@@ -129,10 +130,11 @@ static struct fore_loader *open_loader(const char *folder, struct reading readin
     };
     struct fore_loader_options options = {
         .size = sizeof options,
-        .batch_size = BATCH_SIZE,
+        .batch_size = reading.is_one_by_one ? 1 : BATCH_SIZE,
         .fields = fields,
         .field_count = COLUMNS,
-        .shuffle = reading.raises ? FORE_SHUFFLE_NONE : FORE_SHUFFLE_WINDOW,
+        .shuffle =
+            reading.raises || reading.is_one_by_one ? FORE_SHUFFLE_NONE : FORE_SHUFFLE_WINDOW,
         .world_size = 1,
         .skip_bad_samples = !reading.raises,
         .threads = reading.threads,
@@ -213,7 +215,8 @@ static void check_and_free(struct arrays *arrays, struct fore_loader *on_host)
 static double compare_with_host(const char *folder, struct reading reading, const char *counter)
 {
     struct fore_loader *loader = open_loader(folder, reading);
-    struct fore_loader *on_host = open_loader(folder, (struct reading){.image = reading.image});
+    struct fore_loader *on_host = open_loader(
+        folder, (struct reading){.image = reading.image, .is_one_by_one = reading.is_one_by_one});
     struct arrays held[STEPS];
     struct fore_error error;
     double value = 0;
@@ -287,6 +290,19 @@ static void a_batch_that_nvjpeg_refuses_is_decoded_on_the_host(void **state)
     fore_buffer_fini(&refused);
 }
 
+static void a_batch_with_no_good_row_is_zeros_as_on_the_host(void **state)
+{
+    _Static_assert(TRUNCATED < STEPS, "one of the batches holds only a bad sample");
+
+    for (enum fore_route route = FORE_TO_GPU; route <= FORE_DECODE_ON_GPU; route++) {
+        for (enum fore_type type = FORE_UINT8; type <= FORE_FLOAT16; type++) {
+            struct reading reading = {random_crops(type), route, 2, 3, .is_one_by_one = true};
+
+            compare_with_host(*state, reading, "skipped");
+        }
+    }
+}
+
 static void errors_come_at_their_batch_and_leave_the_loader_where_it_was(void **state)
 {
     struct reading reading = {random_crops(FORE_UINT8), FORE_DECODE_ON_GPU, .raises = true};
@@ -357,6 +373,7 @@ int main(void)
         cmocka_unit_test(a_paced_loader_sends_the_same),
         cmocka_unit_test(the_gpu_decodes_plain_jpegs_to_the_same_pixels),
         cmocka_unit_test(a_batch_that_nvjpeg_refuses_is_decoded_on_the_host),
+        cmocka_unit_test(a_batch_with_no_good_row_is_zeros_as_on_the_host),
         cmocka_unit_test(errors_come_at_their_batch_and_leave_the_loader_where_it_was),
         cmocka_unit_test(pictures_go_in_groups_that_fit_the_workspace),
     };

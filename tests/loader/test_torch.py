@@ -7,6 +7,7 @@ import forefeed.torch
 import numpy as np
 import pytest
 import torch
+from forefeed import torch_gpu
 from PIL import Image
 from support.datasets import pack_numbered
 from support.loading import finish, start_python
@@ -70,6 +71,39 @@ def test_decoding_on_a_gpu_needs_one(pictures):
     if not torch.cuda.is_available():
         with pytest.raises(ff.InvalidError, match="it needs an NVIDIA GPU, its driver, and"):
             forefeed.torch.Loader(pictures, 4, FIELDS, device="cuda", decode="gpu")
+
+
+def test_kernels_that_the_driver_refuses_leave_the_work_to_the_cpu(monkeypatch):
+    def refuse(ordinal):
+        raise ff.Error("loading kernels: an unsupported toolchain (CUDA error 222)")
+
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch_gpu.nvidia_libraries, "load_compiler", lambda major: None)
+    monkeypatch.setattr(torch_gpu._native, "check_gpu", refuse)
+
+    with pytest.warns(ff.ForefeedWarning, match="normalised on the CPU.*error 222"):
+        assert torch_gpu.choose_route(torch.device("cuda", 0), False, False) == torch_gpu.TO_HOST
+
+
+def test_a_full_gpu_gets_back_what_pytorch_has_cached(pictures, monkeypatch):
+    read = ff.Loader._read
+    takers = ["PyTorch's cache", "a model"]
+
+    def read_if_there_is_room(loader, place):
+        if takers:
+            raise ff.Error("taking GPU memory: out of memory (CUDA error 2)")
+        return read(loader, place)
+
+    monkeypatch.setattr(ff.Loader, "_read", read_if_there_is_room)
+    monkeypatch.setattr(torch.cuda, "empty_cache", takers.pop)
+
+    loader = forefeed.torch.Loader(pictures, 4, FIELDS, shuffle=False)
+    loader._route = torch_gpu.TO_GPU
+
+    with pytest.raises(ff.Error, match="out of memory"):
+        next(iter(loader))
+
+    assert next(iter(loader))["cls"].tolist() == [0, 1, 2, 3]
 
 
 RANK = """
