@@ -332,21 +332,6 @@ bool fore_array_counter(const struct fore_array *array, size_t number, const cha
     return true;
 }
 
-uint64_t fore_array_follow_on_host(struct fore_array *array)
-{
-    struct fore_host_head *head = array->host_head;
-    uint64_t count = fore_changes_count(&array->changes);
-
-    if (fore_load(&head->followed) >= count)
-        return count;
-
-    fore_bout_begin(head);
-    count = fore_changes_follow(&array->changes, &array->host, &head->followed);
-    fore_bout_end(head);
-
-    return count;
-}
-
 enum fore_status fore_array_refuse_index(const struct fore_array *array, int64_t index,
                                          struct fore_error *error)
 {

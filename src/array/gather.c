@@ -18,8 +18,7 @@
 /* Past this, the processor has noticed the pattern by itself. */
 #define WARMED_BYTES_MAX 512
 
-/* Less work than this is not worth another thread. A row costs about as much as these bytes more.
- */
+/* Less work than this is not worth another thread. Finding a row counts as so many bytes. */
 #define TURN_BYTES FORE_MIB
 #define LOOKUP_BYTES 256
 

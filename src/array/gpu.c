@@ -15,8 +15,6 @@
 #define WARP_BYTES (16 * FORE_KIB)
 #define WARPS_A_PROCESSOR 32
 
-#define CALM_ROW_BYTES_MAX 2048
-
 extern const struct fore_cuda_source fore_array_kernels;
 
 enum kernel {
@@ -51,8 +49,6 @@ struct fore_gpu {
     long long *indices;
     size_t index_capacity;
     uint64_t launches;
-    fore_word last_bouts;
-    fore_word calm_bouts;
     unsigned clocks[FORE_SEATS]; /* as the GPU has them */
 };
 
@@ -122,7 +118,6 @@ enum fore_status fore_gpu_init(struct fore_array *array, uint64_t room_bytes,
     if (gpu == NULL)
         return fore_fail_memory(error);
 
-    gpu->calm_bouts = UINT64_MAX;
     pthread_mutex_init(&gpu->following, NULL);
     enum fore_status status = fore_cuda_stream_open(array->cuda, &gpu->stream, error);
 
@@ -267,29 +262,6 @@ static enum fore_status share_clocks(struct fore_array *array, void *stream,
                           FORE_SEATS * sizeof *clocks, error);
 }
 
-/* Once the host's table has stood still from one gather to the next, starts learning its tags
- * afresh. Checking them is nearly half the cost of a small row, and is then not needed. */
-static enum fore_status notice_calm(struct fore_array *array, void *stream,
-                                    struct fore_error *error)
-{
-    struct fore_gpu *gpu = array->gpu;
-    fore_word ended = fore_load(&array->host_head->bouts_ended);
-    fore_word begun = fore_load(&array->host_head->bouts[0].begun);
-    bool is_calm = begun == ended && begun == gpu->last_bouts;
-
-    gpu->last_bouts = begun;
-
-    if (!is_calm || begun == gpu->calm_bouts || array->host.set_count == 0)
-        return FORE_OK;
-
-    size_t tag_bytes = array->host.set_count * FORE_WAYS * sizeof *gpu->host_tags;
-    enum fore_status status =
-        fore_cuda_fill(array->cuda, stream, gpu->host_tags, 0, tag_bytes / sizeof(uint32_t), error);
-
-    gpu->calm_bouts = status == FORE_OK ? begun : UINT64_MAX;
-    return status;
-}
-
 static enum fore_status upload(struct fore_array *array, struct fore_gather_job *job,
                                struct fore_error *error)
 {
@@ -331,15 +303,6 @@ static enum fore_status copy_hits(struct delivery *delivery, struct fore_error *
     struct fore_array *array = delivery->array;
     struct fore_gpu *gpu = array->gpu;
     enum fore_status status = share_clocks(array, delivery->stream, error);
-
-    if (status == FORE_OK)
-        status = notice_calm(array, delivery->stream, error);
-
-    /* Asking costs a warp as much as checking one row, and gains little for large ones. */
-    if (gpu->calm_bouts == gpu->last_bouts && array->info.row_bytes <= CALM_ROW_BYTES_MAX)
-        delivery->launch.host_bouts = array->host_head->bouts;
-
-    delivery->launch.calm_bouts = gpu->calm_bouts;
 
     if (status == FORE_OK)
         status = fore_cuda_fill(array->cuda, delivery->stream, gpu->tally, 0,

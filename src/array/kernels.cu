@@ -8,8 +8,7 @@ constexpr unsigned WHOLE_WARP = ~0U;
 constexpr unsigned LOADS_IN_FLIGHT = 4;
 
 /* One hit on the host's table in so many warms it, since that costs a trip over the bus. */
-constexpr unsigned WARMING_PERIOD = 4;
-constexpr unsigned CALM_WARMING_PERIOD = 16;
+constexpr unsigned WARMING_PERIOD = 16;
 
 static_assert(2 * FORE_WAYS == FORE_WARP_LANES, "a warp reads two sets at once");
 
@@ -156,14 +155,6 @@ FORE_SHARED fore_place find_on_host(const fore_launch &launch, bool wants, fore_
     return known.tag != 0 ? known : fresh;
 }
 
-FORE_SHARED bool is_host_calm(const fore_launch &launch)
-{
-    fore_word copy = thread_number() / FORE_WARP_LANES % FORE_BOUT_COPIES;
-
-    return launch.host_bouts != nullptr &&
-           fore_load(&launch.host_bouts[copy].begun) == launch.calm_bouts;
-}
-
 FORE_SHARED void fence_together(bool with_host)
 {
     if (with_host)
@@ -227,16 +218,13 @@ extern "C" __global__ void fore_gather(const fore_launch launch)
     fence_together(uses_host);
 
     bool is_gpu_hit = near.tag != 0 && fore_load(&launch.gpu.tags[near.slot]) == near.tag;
-    bool is_calm = uses_host && is_host_calm(launch);
-    bool is_host_hit =
-        far.tag != 0 && (is_calm || fore_load(&launch.host.tags[far.slot]) == far.tag);
-    unsigned warming_period = is_calm ? CALM_WARMING_PERIOD : WARMING_PERIOD;
+    bool is_host_hit = far.tag != 0 && fore_load(&launch.host.tags[far.slot]) == far.tag;
 
     if (claim.tag != 0)
         fore_table_publish(&launch.gpu, claim, is_host_hit);
     if (far.tag != 0 && !is_host_hit)
         fore_store(&launch.host_tags[far.slot], 0);
-    if (is_host_hit && fore_table_scramble(position + launch.salt) % warming_period == 0)
+    if (is_host_hit && fore_table_scramble(position + launch.salt) % WARMING_PERIOD == 0)
         fore_table_warm(&launch.host, far);
 
     count_together(launch, is_host_hit, wants && !is_gpu_hit && !is_host_hit, row, position);

@@ -11,15 +11,6 @@
 /* In the place of a row that needs nothing more. */
 #define FORE_NO_ROW (~0ULL)
 
-/* A GPU's reads of one line of the host's memory queue up behind each other, at over a microsecond
- * each. So a count that every warp reads is kept this many times. */
-#define FORE_BOUT_COPIES 31
-
-struct fore_bout_count {
-    fore_word begun;
-    fore_word padding[15];
-};
-
 /* A row that a cache lacked. */
 struct fore_miss {
     fore_word row;
@@ -39,11 +30,6 @@ struct fore_launch {
     struct fore_table host;
     fore_word *host_tags; /* as last seen, in GPU memory: they save a trip over the bus */
     fore_word seen;       /* the changes that both tables have followed */
-
-    /* While the host's count of bouts is the calm one, all of `host_tags` are true. NULL where
-     * it is not worth asking. */
-    const struct fore_bout_count *host_bouts;
-    fore_word calm_bouts;
 
     fore_word row_count;
     fore_word row_bytes;

@@ -127,12 +127,9 @@ static enum fore_status hand_on(struct pass *pass, struct fore_error *error)
     struct fore_array *array = pass->array;
     enum fore_status status = FORE_OK;
 
-    if (array->host.set_count > 0 && pass->wanted_count > 0) {
-        fore_bout_begin(array->host_head);
+    if (array->host.set_count > 0)
         status = fore_parallel_for(fore_divide_up(pass->wanted_count, OFFERS_A_TURN),
                                    fore_divide_up(array->threads, 2), offer_some, pass, error);
-        fore_bout_end(array->host_head);
-    }
 
     if (status != FORE_OK || spec->landed == NULL)
         return status;

@@ -30,25 +30,9 @@ enum fore_array_counter {
 
 /* What comes before the host's table, in the memory that processes share. */
 struct fore_host_head {
-    /* A bout is a time in which lines are placed or dropped. While none begins, a GPU need not
-     * check each row that it reads. */
-    struct fore_bout_count bouts[FORE_BOUT_COPIES];
-    fore_word bouts_ended;
-
     fore_word followed;
     _Atomic uint64_t seats; /* a bit for each that a window has, or had when it was killed */
 };
-
-static inline void fore_bout_begin(struct fore_host_head *head)
-{
-    for (size_t copy = 0; copy < FORE_BOUT_COPIES; copy++)
-        fore_add(&head->bouts[copy].begun, 1);
-}
-
-static inline void fore_bout_end(struct fore_host_head *head)
-{
-    fore_add(&head->bouts_ended, 1);
-}
 
 struct fore_array {
     struct fore_settings settings;
@@ -118,7 +102,10 @@ static inline void fore_table_prefetch(const struct fore_table *table, uint64_t 
 }
 
 /* Brings the host's table up to date with the array's changes, and returns their count. */
-uint64_t fore_array_follow_on_host(struct fore_array *array);
+static inline uint64_t fore_array_follow_on_host(struct fore_array *array)
+{
+    return fore_changes_follow(&array->changes, &array->host, &array->host_head->followed);
+}
 
 enum fore_status fore_array_refuse_index(const struct fore_array *array, int64_t index,
                                          struct fore_error *error);

@@ -106,8 +106,14 @@ static enum fore_status sift(struct round *round, struct fore_error *error)
 
         if (place.tag != 0)
             fore_store_half(&table->holds[place.slot], miss.position);
-        else if (!round->only_holds)
+        if (round->only_holds)
+            continue;
+
+        /* A GPU's gather will tell the table of only a few of its hits. */
+        if (place.tag == 0)
             misses[round->sifted++] = miss;
+        else if (array->gpu != NULL)
+            fore_table_warm(table, place);
     }
 
     round->listed = round->sifted;
@@ -208,6 +214,9 @@ static void *run_planner(void *argument)
 {
     struct fore_array_window *window = argument;
     struct fore_observer observer = {sizeof observer, window, .interrupted = is_closing};
+
+    if (window->array->cuda != NULL)
+        fore_cuda_ignore_captures(window->array->cuda);
 
     fore_observer_set(&observer);
     pthread_mutex_lock(&window->lock);

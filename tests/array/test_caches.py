@@ -139,7 +139,7 @@ def test_rows_climb_from_the_host_to_the_gpu(tmp_path):
 
 
 @pytest.mark.gpu
-def test_a_gpu_notices_when_another_rank_stirs_a_calm_host_cache(tmp_path):
+def test_a_gpu_notices_when_another_rank_replaces_the_hosts_lines(tmp_path):
     table = numbered(100_000, 64)
     path = saved(tmp_path, table)
     options = {"device": "cuda", "cache_size": "8MB", "gpu_cache_size": 0}
