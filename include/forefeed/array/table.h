@@ -74,9 +74,13 @@ FORE_SHARED fore_word fore_table_set(const struct fore_table *table, fore_word l
     return (set < table->set_count ? set : set - table->set_count) * FORE_WAYS;
 }
 
+/* Lines lie way by way, and the lowest ways fill first, so a table that is half full takes half of
+ * its memory. Random reads of the host's memory slow down with the range that they cover. */
 FORE_SHARED fore_byte *fore_table_line(const struct fore_table *table, struct fore_place place)
 {
-    return table->lines + place.slot * table->stride_bytes;
+    fore_word number = place.slot % FORE_WAYS * table->set_count + place.slot / FORE_WAYS;
+
+    return table->lines + number * table->stride_bytes;
 }
 
 FORE_SHARED bool fore_tag_is(fore_word tag, fore_word line, enum fore_tag_state state)
@@ -160,7 +164,8 @@ FORE_SHARED bool fore_table_choose(const struct fore_table *table, fore_word set
         fore_word slot = set + (first_way + i) % FORE_WAYS;
         fore_word tag = fore_load(&table->tags[slot]);
         fore_word state = tag & FORE_TAG_STATE;
-        unsigned worth = state == FORE_TAG_EMPTY ? 0 : 1 + fore_load_half(&table->heats[slot]);
+        unsigned worth = state == FORE_TAG_EMPTY ? (unsigned)(slot - set)
+                                                 : FORE_WAYS + fore_load_half(&table->heats[slot]);
 
         if (fore_tag_is(tag, line, FORE_TAG_READY) || fore_tag_is(tag, line, FORE_TAG_FILLING))
             return false;
