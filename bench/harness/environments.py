@@ -25,7 +25,7 @@ OWN = "own"
 
 # SPDL and torchcodec load FFmpeg's libraries, and Forefeed builds its module against them.
 MEDIA_PACKAGES = ("ffmpeg", "libavformat-dev", "libavcodec-dev", "libswresample-dev")
-SYSTEM_PACKAGES = (*MEDIA_PACKAGES, "fuse3", "libfuse3-dev", "time")
+SYSTEM_PACKAGES = (*MEDIA_PACKAGES, "fuse3", "libfuse3-dev", "fio", "time")
 INSTALL_PACKAGES = folders.CHECKOUT / "scripts" / "install-packages"
 
 PRODUCT_SOURCES = (

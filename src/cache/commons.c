@@ -156,6 +156,15 @@ static bool map(int descriptor, size_t size_bytes, struct fore_commons *commons)
     return true;
 }
 
+static void unmap(struct fore_commons *commons)
+{
+    if (commons->memory != NULL) {
+        munmap(commons->memory, commons->size_bytes);
+        close(commons->descriptor);
+    }
+    commons->memory = NULL;
+}
+
 static void try_entry(const char *path, const char *entry, const struct fore_commons_spec *spec,
                       struct fore_commons *commons)
 {
@@ -174,7 +183,7 @@ static void try_entry(const char *path, const char *entry, const struct fore_com
         close(descriptor);
     else if (map(descriptor, spec->size_bytes, commons) && spec->accepts != NULL &&
              !spec->accepts(spec->context, commons->memory))
-        fore_commons_leave(commons);
+        unmap(commons);
 }
 
 static void search(const char *folder, const char *name, const struct fore_commons_spec *spec,
@@ -211,7 +220,7 @@ static enum fore_status create(const char *name, const struct fore_commons_spec 
         enum fore_status status =
             fore_fail_errno(error, "making %zu bytes of shared memory", spec->size_bytes);
 
-        fore_commons_leave(commons);
+        unmap(commons);
         return status;
     }
 
@@ -274,12 +283,7 @@ void fore_commons_leave(struct fore_commons *commons)
     if (commons->entry != NULL)
         unlink(commons->entry);
 
-    if (commons->memory != NULL) {
-        munmap(commons->memory, commons->size_bytes);
-        close(commons->descriptor);
-    }
-
+    unmap(commons);
     free(commons->entry);
     commons->entry = NULL;
-    commons->memory = NULL;
 }
