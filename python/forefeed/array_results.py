@@ -10,28 +10,7 @@ import numpy as np
 
 from forefeed import arguments
 from forefeed.errors import InvalidError, UnsupportedError
-
-SAFETENSORS_TYPES = {
-    "BOOL": "bool",
-    "U8": "uint8",
-    "U16": "uint16",
-    "U32": "uint32",
-    "U64": "uint64",
-    "I8": "int8",
-    "I16": "int16",
-    "I32": "int32",
-    "I64": "int64",
-    "F16": "float16",
-    "F32": "float32",
-    "F64": "float64",
-    "C64": "complex64",
-    "BF16": "bfloat16",
-    "F8_E4M3": "float8_e4m3fn",
-    "F8_E5M2": "float8_e5m2",
-    "F8_E8M0": "float8_e8m0fnu",
-    "F8_E4M3FNUZ": "float8_e4m3fnuz",
-    "F8_E5M2FNUZ": "float8_e5m2fnuz",
-}
+from forefeed.safetensors_types import PLAIN_NAMES, STORED_NAMES
 
 
 @dataclass(frozen=True)
@@ -48,12 +27,12 @@ class ItemType:
 
 def item_type(dtype: Any) -> ItemType:
     """Takes a type of NumPy or PyTorch, or its name there or in a file."""
-    name = SAFETENSORS_TYPES.get(dtype, dtype) if isinstance(dtype, str) else dtype
+    name = PLAIN_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype
     plain_name = str(getattr(name, "__name__", name)).removeprefix("torch.")
 
     if plain_name == "bfloat16":
         return ItemType(plain_name, np.dtype(np.int16))
-    if plain_name.startswith("float8_") and plain_name in SAFETENSORS_TYPES.values():
+    if plain_name.startswith("float8_") and plain_name in STORED_NAMES:
         return ItemType(plain_name, np.dtype(np.uint8))
 
     try:

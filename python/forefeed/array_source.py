@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from forefeed import _native, arguments
-from forefeed.array_results import SAFETENSORS_TYPES, ItemType, item_type
+from forefeed.array_results import ItemType, item_type
 from forefeed.errors import InvalidError, UnsupportedError
+from forefeed.safetensors_types import STORED_NAMES
 
 # To the library, 0 asks for the default, and 1 byte is none.
 _DEFAULT = 0
@@ -129,8 +130,7 @@ def create_file(path: bytes, shape: Any, dtype: Any, tensor: str | None) -> None
     items = item_type(dtype)
 
     if path.endswith(b".safetensors"):
-        names = {name: stored for stored, name in SAFETENSORS_TYPES.items()}
-        type_name = names.get(items.name, items.name)
+        type_name = STORED_NAMES.get(items.name, items.name)
     elif items.is_numpys:
         type_name = items.stored.str
     else:

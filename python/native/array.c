@@ -69,12 +69,6 @@ static PyObject *leave(PyObject *instance, struct call *call, enum fore_status s
     return succeeded ? Py_NewRef(Py_None) : NULL;
 }
 
-static int convert_address(PyObject *number, void *address)
-{
-    *(void **)address = PyLong_AsVoidPtr(number);
-    return PyErr_Occurred() == NULL;
-}
-
 static PyObject *array_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     struct fore_array_options options = {.size = sizeof options};

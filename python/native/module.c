@@ -160,6 +160,12 @@ int convert_count(PyObject *number, void *count)
     return PyErr_Occurred() == NULL;
 }
 
+int convert_address(PyObject *number, void *address)
+{
+    *(void **)address = PyLong_AsVoidPtr(number);
+    return PyErr_Occurred() == NULL;
+}
+
 int convert_optional_text(PyObject *bytes, void *text)
 {
     return bytes == Py_None || PyBytes_AsStringAndSize(bytes, text, NULL) == 0;

@@ -38,6 +38,7 @@ PyObject *list_of_texts(const char *const *texts, size_t count);
 /* Converters for "O&". The first copies a list of bytes into a struct fore_texts. */
 int convert_texts(PyObject *list, void *texts);
 int convert_count(PyObject *number, void *count);
+int convert_address(PyObject *number, void *address);
 
 /* Takes None for NULL, or bytes, which it borrows. */
 int convert_optional_text(PyObject *bytes, void *text);

@@ -5,12 +5,6 @@
 #include "format/index.h"
 #include "transform/gpu_kernels.h"
 
-static int convert_address(PyObject *number, void *address)
-{
-    *(void **)address = PyLong_AsVoidPtr(number);
-    return PyErr_Occurred() == NULL;
-}
-
 /* Takes the batch's owner, a stream, the addresses for its flags and its sources, and a list with
  * those for each column's data, boxes and positions. */
 PyObject *unload_batch(PyObject *Py_UNUSED(module), PyObject *arguments)

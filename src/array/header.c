@@ -53,30 +53,24 @@ static enum fore_status read_up_to(struct reading *reading, uint64_t end, struct
     const struct fore_array_file *file = reading->file;
     uint64_t offset = reading->head.length;
 
+    if (!file->is_local)
+        return fore_store_read_up_to(reading->stores, file->url, &file->info, &reading->head, end,
+                                     error);
     if (end <= offset)
         return FORE_OK;
 
-    struct iovec part = {fore_buffer_extend(&reading->head, end - offset), end - offset};
-    struct fore_request request = {
-        .operation = FORE_READ,
-        .url = file->url,
-        .offset = offset,
-        .parts = &part,
-        .part_count = 1,
-        .version = file->info.version[0] != 0 ? file->info.version : NULL,
-    };
+    void *rest = fore_buffer_extend(&reading->head, end - offset);
 
-    if (part.iov_base == NULL)
+    if (rest == NULL)
         return fore_fail_memory(error);
-    if (!file->is_local)
-        return fore_store_run(reading->stores, &request, 1, NULL, error);
 
-    ssize_t result = fore_file_read_parts(reading->descriptor, &part, 1, offset);
+    ssize_t result = fore_file_read(reading->descriptor, rest, end - offset, offset);
 
     if (result < 0)
         return fore_fail_errno(error, "reading it");
-    return (size_t)result == part.iov_len ? FORE_OK
-                                          : fore_fail(error, FORE_CHANGED, "it is being rewritten");
+    return (uint64_t)result == end - offset
+               ? FORE_OK
+               : fore_fail(error, FORE_CHANGED, "it is being rewritten");
 }
 
 static enum fore_status take_shape(struct fore_array_form *form, const uint64_t *shape,

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-/* Zeros, or NULL. Unmapping takes NULL. */
+/* Zeros, or NULL with errno set. Unmapping takes NULL. */
 void *fore_pages_map(size_t size_bytes);
 void fore_pages_unmap(void *memory, size_t size_bytes);
 

@@ -148,28 +148,6 @@ static enum fore_status find_names(struct opening *opening, struct fore_error *e
     return status;
 }
 
-static enum fore_status read_up_to(struct opening *opening, const char *url, struct header *header,
-                                   uint64_t end, struct fore_error *error)
-{
-    uint64_t offset = header->bytes.length;
-
-    if (end <= offset)
-        return FORE_OK;
-
-    struct iovec part = {fore_buffer_extend(&header->bytes, end - offset), end - offset};
-    struct fore_request request = {
-        .operation = FORE_READ,
-        .url = url,
-        .offset = offset,
-        .parts = &part,
-        .part_count = 1,
-        .version = header->info.version[0] != 0 ? header->info.version : NULL,
-    };
-
-    return part.iov_base != NULL ? fore_store_run(opening->stores, &request, 1, NULL, error)
-                                 : fore_fail_memory(error);
-}
-
 static enum fore_status read_header(void *context, size_t number, struct fore_error *error)
 {
     struct opening *opening = context;
@@ -182,13 +160,14 @@ static enum fore_status read_header(void *context, size_t number, struct fore_er
                                   : fore_fail_memory(error);
 
     if (status == FORE_OK)
-        status = read_up_to(opening, url, header,
-                            fore_min(header->info.size_bytes, FIRST_READ_BYTES), error);
+        status = fore_store_read_up_to(opening->stores, url, &header->info, &header->bytes,
+                                       fore_min(header->info.size_bytes, FIRST_READ_BYTES), error);
     if (status == FORE_OK)
         status = fore_safetensors_measure(fore_buffer_view(&header->bytes), header->info.size_bytes,
                                           &header_bytes, error);
     if (status == FORE_OK)
-        status = read_up_to(opening, url, header, header_bytes, error);
+        status = fore_store_read_up_to(opening->stores, url, &header->info, &header->bytes,
+                                       header_bytes, error);
 
     free(url);
     return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "%s", name);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
+#include "base/pages.h"
 #include "base/units.h"
 #include "cache/shipment.h"
 #include "format/safetensors.h"
@@ -182,14 +183,11 @@ static enum fore_status reserve_memory(struct fore_snapshot *snapshot, struct fo
 
     release_memory(snapshot);
 
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* After a fork for data workers, other memory would have every page copied at each save. */
+    void *memory = fore_pages_map(bytes);
 
-    if (memory == MAP_FAILED)
+    if (memory == NULL)
         return fore_fail_errno(error, "reserving %s for a snapshot", fore_size_format(bytes).text);
-
-    /* After a fork for data workers, each save would otherwise have every page copied first. */
-    madvise(memory, bytes, MADV_DONTFORK);
-    madvise(memory, bytes, MADV_HUGEPAGE);
 
     snapshot->memory = memory;
     snapshot->capacity_bytes = bytes;

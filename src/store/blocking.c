@@ -60,6 +60,30 @@ enum fore_status fore_store_get(struct fore_stores *stores, const char *url, uin
     return status;
 }
 
+enum fore_status fore_store_read_up_to(struct fore_stores *stores, const char *url,
+                                       const struct fore_object_info *info,
+                                       struct fore_buffer *head, uint64_t end,
+                                       struct fore_error *error)
+{
+    uint64_t offset = head->length;
+
+    if (end <= offset)
+        return FORE_OK;
+
+    struct iovec part = {fore_buffer_extend(head, end - offset), end - offset};
+    struct fore_request request = {
+        .operation = FORE_READ,
+        .url = url,
+        .offset = offset,
+        .parts = &part,
+        .part_count = 1,
+        .version = info->version[0] != 0 ? info->version : NULL,
+    };
+
+    return part.iov_base != NULL ? fore_store_run(stores, &request, 1, NULL, error)
+                                 : fore_fail_memory(error);
+}
+
 enum fore_status fore_store_put(struct fore_stores *stores, const char *url,
                                 struct fore_view content, bool exclusive, struct fore_error *error)
 {

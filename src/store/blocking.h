@@ -22,6 +22,12 @@ FORE_MUST_USE enum fore_status fore_store_get(struct fore_stores *stores, const 
                                               struct fore_buffer *content,
                                               struct fore_error *error);
 
+/* Extends `head`, which holds the first bytes of that version of the object, as far as `end`. */
+FORE_MUST_USE enum fore_status fore_store_read_up_to(struct fore_stores *stores, const char *url,
+                                                     const struct fore_object_info *info,
+                                                     struct fore_buffer *head, uint64_t end,
+                                                     struct fore_error *error);
+
 /* Writes an object, durably and all at once. With `exclusive`, one that is there is FORE_EXISTS. */
 FORE_MUST_USE enum fore_status fore_store_put(struct fore_stores *stores, const char *url,
                                               struct fore_view content, bool exclusive,

@@ -6,34 +6,13 @@ from typing import Any, TypeAlias
 import torch
 
 from forefeed.errors import InvalidError, UnsupportedError
+from forefeed.safetensors_types import PLAIN_NAMES, STORED_NAMES
 
 Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[Shape, Shape]  # start and extent
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
-_STORED_NAMES = {
-    "bool": "BOOL",
-    "uint8": "U8",
-    "uint16": "U16",
-    "uint32": "U32",
-    "uint64": "U64",
-    "int8": "I8",
-    "int16": "I16",
-    "int32": "I32",
-    "int64": "I64",
-    "float16": "F16",
-    "bfloat16": "BF16",
-    "float32": "F32",
-    "float64": "F64",
-    "complex64": "C64",
-    "float8_e4m3fn": "F8_E4M3",
-    "float8_e5m2": "F8_E5M2",
-    "float8_e8m0fnu": "F8_E8M0",
-    "float8_e4m3fnuz": "F8_E4M3FNUZ",
-    "float8_e5m2fnuz": "F8_E5M2FNUZ",
-}
-_TORCH_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
 # Types that are stored as another. Complex numbers get a last dimension of two.
 _VIEWS = {"complex128": "F64", "complex32": "F16", "float4_e2m1fn_x2": "U8"}
@@ -46,12 +25,12 @@ def stored_type(dtype: torch.dtype) -> tuple[str, str | None] | None:
 
     if name in _VIEWS:
         return _VIEWS[name], name
-    return (_STORED_NAMES[name], None) if name in _STORED_NAMES else None
+    return (STORED_NAMES[name], None) if name in STORED_NAMES else None
 
 
 @functools.cache
 def torch_type(stored: str, view: str | None) -> torch.dtype | None:
-    return vars(torch).get(view if view in _VIEWS else _TORCH_NAMES[stored])
+    return vars(torch).get(view if view in _VIEWS else PLAIN_NAMES[stored])
 
 
 def is_paired(view: str | None) -> bool:
