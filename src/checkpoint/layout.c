@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/hash.h"
 #include "base/pages.h"
@@ -165,7 +164,7 @@ static enum fore_status add_pieces(struct layout *layout, const struct fore_entr
 static void release_memory(struct fore_snapshot *snapshot)
 {
     if (snapshot->memory != NULL)
-        munmap(snapshot->memory, snapshot->capacity_bytes);
+        fore_pages_unmap(snapshot->memory, snapshot->capacity_bytes);
 
     snapshot->memory = NULL;
     snapshot->capacity_bytes = 0;
