@@ -5,8 +5,10 @@ import json
 import urllib.parse
 
 import forefeed as ff
+import numpy as np
 import pytest
 from support import faults
+from support.arrays import assert_same, npy_bytes, numbered
 from support.command import forefeed
 from support.datasets import content_of, pack_numbered
 from support.driver import MIB, Status, fails, noise
@@ -228,3 +230,14 @@ def test_a_listing_comes_in_batches_and_survives_a_bad_one(driver, hdfs_place, g
 def test_a_server_that_is_no_namenode_is_not_taken_for_an_empty_one(driver, web):
     with fails(Status.UNSUPPORTED, "does not offer WebHDFS"):
         driver.list(f"webhdfs://127.0.0.1:{web.port}/data")
+
+
+@pytest.mark.parametrize("disk_cache_size", [None, 0])
+def test_an_array_reads_its_rows(hdfs_place, disk_cache_size):
+    table = numbered(5000, 64)
+    indices = np.array([4999, 0, 2500, -2, 0])
+    hdfs_place.put("table.npy", npy_bytes(table))
+
+    with ff.Array(hdfs_place.url("table.npy"), disk_cache_size=disk_cache_size) as array:
+        assert_same(array[indices], table[indices])
+        assert_same(array[:], table)
