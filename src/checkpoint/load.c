@@ -184,10 +184,17 @@ static enum fore_status read_copy(struct load *load, const struct fore_run *run,
     bool filled =
         descriptor >= 0 && fore_direct_read(descriptor, 0, flight->segments, flight->segment_count);
 
+    if (!filled && errno == 0)
+        fore_error_format(error, "%s is cut short", path);
+    else if (!filled)
+        fore_error_format_errno(error, "%s cannot be read", path);
+
     if (descriptor >= 0)
         close(descriptor);
+
+    /* Whatever the cause, so that the origin is tried next. */
     if (!filled)
-        return fore_fail(error, FORE_IO, "%s cannot be read", path);
+        return FORE_IO;
 
     fore_count(&load->checkpoint->counters, FORE_COUNTER_CACHE_BYTES, run->size_bytes);
     return FORE_OK;

@@ -1,14 +1,18 @@
 """Kills and power cuts at each step of a save in turn, with retention at work. Each round starts
 from what the last one's later save left."""
 
+import contextlib
 import itertools
 import os
 import signal
+import subprocess
 
 import pytest
 import torch.distributed as dist
+from forefeed import ForefeedWarning
 from forefeed.torch import Checkpointer
 from support.disks import LoopDisk, before_disk_step, require_disk_steps
+from support.programs import missing
 from support.ranks import Job, run_ranks
 from support.saves import (
     SMALL,
@@ -291,3 +295,35 @@ def test_a_local_copy_outlasts_a_power_cut_and_what_is_not_synced_does_not(disk,
     assert not (disk.path / "unsynced").exists()
     assert restart(bucket.url, 2, buffer) == 1
     assert_bucket_has_only([2], bucket)
+
+
+def test_a_disk_that_has_failed_is_named_and_the_origin_stands_in(disk, bucket):
+    buffer = disk.path / "buffer"
+
+    save(bucket.url, 1, buffer_dir=buffer)
+    disk.cut_power()
+
+    with pytest.warns(ForefeedWarning, match="safetensors cannot be read: Input/output error"):
+        assert loaded_seed(bucket.url, buffer_dir=buffer) == 1
+
+
+@contextlib.contextmanager
+def another_mount_namespace():
+    """It holds every mount that there is at its start. Tests in other processes make some."""
+    command = ["unshare", "--mount", "sh", "-c", "echo ready; read -r _"]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            missing("the right to make a mount namespace")
+        yield
+
+
+def test_a_disk_comes_back_while_another_mount_namespace_holds_it(disk, bucket):
+    buffer = disk.path / "buffer"
+    save(bucket.url, 1, buffer_dir=buffer)
+
+    with another_mount_namespace():
+        disk.cut_power()
+        disk.reboot()
+
+        assert restart(bucket.url, 2, buffer) == 1

@@ -68,7 +68,13 @@ class LoopDisk:
             os.close(descriptor)
 
     def reboot(self) -> None:
+        """Comes back on a copy of the image. Any mount namespace made meanwhile keeps the dead file
+        system alive, and to mount the same image would give that one again."""
+        copy = self._image.with_suffix(".copy")
+
         subprocess.run(["umount", self.path], check=True)
+        subprocess.run(["cp", "--sparse=always", self._image, copy], check=True)
+        copy.replace(self._image)
         self._mount().check_returncode()
 
     def fill(self, spare_bytes: int = 0) -> Path:
