@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -20,7 +21,7 @@ struct unit {
 struct decimal {
     unsigned __int128 digits;
     unsigned __int128 divisor;
-    char unit[8];
+    char unit[12];
 };
 
 static bool decimal_parse(const char *text, struct decimal *number)
@@ -92,6 +93,53 @@ enum fore_status fore_size_parse(const char *text, uint64_t *bytes, struct fore_
 
     return fore_fail(error, FORE_INVALID,
                      "\"%.64s\" is not a size; write a number of bytes, or 500MB or 1.5GiB", text);
+}
+
+/* Takes the ending off the unit, if it has it. */
+static bool take_ending(char *unit, const char *ending, int (*compare)(const char *, const char *))
+{
+    size_t length = strlen(unit);
+
+    if (length < strlen(ending) || compare(unit + length - strlen(ending), ending) != 0)
+        return false;
+
+    unit[length - strlen(ending)] = 0;
+    return true;
+}
+
+/* Leaves only the prefix of a unit of bits. False if it is none. */
+static bool take_bits(char *unit)
+{
+    return take_ending(unit, "bit", strcasecmp) || take_ending(unit, "bits", strcasecmp) ||
+           take_ending(unit, "bps", strcmp);
+}
+
+static bool rate_scale(struct decimal *number, uint64_t *bytes_per_second)
+{
+    take_ending(number->unit, "/s", strcasecmp);
+
+    if (take_bits(number->unit))
+        number->divisor *= CHAR_BIT;
+    else
+        take_ending(number->unit, "Bps", strcmp);
+
+    uint64_t factor = strchr(number->unit, 'b') == NULL ? size_factor(number->unit) : 0;
+
+    /* What rounds to 0 would lift the cap. */
+    return factor != 0 && decimal_scale(number, factor, bytes_per_second) &&
+           *bytes_per_second <= INT64_MAX && (*bytes_per_second > 0 || number->digits == 0);
+}
+
+enum fore_status fore_rate_parse(const char *text, uint64_t *bytes_per_second,
+                                 struct fore_error *error)
+{
+    struct decimal number;
+
+    if (decimal_parse(text, &number) && rate_scale(&number, bytes_per_second))
+        return FORE_OK;
+
+    return fore_fail(error, FORE_INVALID,
+                     "\"%.64s\" is not a rate; write 100MB/s for bytes, or 1Gbit/s for bits", text);
 }
 
 enum fore_status fore_duration_parse(const char *text, uint64_t *duration_ns,

@@ -10,6 +10,11 @@
 FORE_MUST_USE enum fore_status fore_size_parse(const char *text, uint64_t *bytes,
                                                struct fore_error *error);
 
+/* Bytes a second, from "100MB" or "100MB/s", or from bits: "1Gbit", "1 Gbit/s", "1Gbps". "1Gb" is
+ * refused, since people mean either by it. */
+FORE_MUST_USE enum fore_status fore_rate_parse(const char *text, uint64_t *bytes_per_second,
+                                               struct fore_error *error);
+
 /* "250ms", "30s", "10m", "2h", "30d". */
 FORE_MUST_USE enum fore_status fore_duration_parse(const char *text, uint64_t *duration_ns,
                                                    struct fore_error *error);

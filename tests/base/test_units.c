@@ -42,6 +42,23 @@ static void sizes_are_decimal_unless_they_say_otherwise(void **state)
     check_refusals(fore_size_parse, wrong);
 }
 
+static void a_rate_is_of_bytes_unless_it_says_bits(void **state)
+{
+    static const char *const wrong[] = {"",     "1Gb",     "100mb/s", "1MB/m",
+                                        "1bit", "1bitbit", "fast",    NULL};
+
+    (void)state;
+    check_value(fore_rate_parse, "4096", 4096);
+    check_value(fore_rate_parse, "100MB", 100000000);
+    check_value(fore_rate_parse, "100 MBps", 100000000);
+    check_value(fore_rate_parse, "1.5MiB/s", 1536 * FORE_KIB);
+    check_value(fore_rate_parse, "1Gbit", 125000000);
+    check_value(fore_rate_parse, "1 Gbit/s", 125000000);
+    check_value(fore_rate_parse, "10gbps", 1250000000);
+    check_value(fore_rate_parse, "8 Mibits/s", FORE_MIB);
+    check_refusals(fore_rate_parse, wrong);
+}
+
 static void durations_need_a_unit(void **state)
 {
     static const char *const wrong[] = {"30", "s", "-1s", "1w", "999999d", NULL};
@@ -82,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_are_decimal_unless_they_say_otherwise),
+        cmocka_unit_test(a_rate_is_of_bytes_unless_it_says_bits),
         cmocka_unit_test(durations_need_a_unit),
         cmocka_unit_test(counts_are_whole_and_fill_64_bits),
         cmocka_unit_test(a_size_is_shown_below_a_thousand_of_its_unit),
