@@ -28,10 +28,16 @@ struct fore_settings {
     uint64_t s3_anonymous;
     char hdfs_token[PATH_MAX];
 
+    /* No variable sets this. Unless it is empty, that profile alone says how S3 is reached. */
+    char aws_profile[256];
+
     char nodes[PATH_MAX];
     char node_key[1024];
     char job[256]; /* printable ASCII */
     uint64_t offload_lateness_ns;
+
+    char site[PATH_MAX]; /* a node's http(s) address, or a store's URL */
+    char site_profile[256];
 
     /* Differs for each load, and is handed on with `nodes`: all that share it warn only once. */
     uint64_t lineage;

@@ -229,7 +229,7 @@ static enum fore_status inspect_endpoint(const struct fore_node_config *config,
                                          struct fore_error *error)
 {
     struct fore_aws aws;
-    enum fore_status status = fore_aws_init(&aws, true, error);
+    enum fore_status status = fore_aws_init(&aws, "", true, error);
 
     if (status != FORE_OK)
         return status;

@@ -14,6 +14,12 @@ static bool take_from_profile(const struct fore_profiles *profiles, const char *
     return fore_profiles_take(profiles, fore_buffer_text(&profiles->chosen), key, value);
 }
 
+static const char *take_from_variable(const struct fore_profiles *profiles,
+                                      const char *const *names, struct fore_buffer *value)
+{
+    return profiles->is_imposed ? NULL : fore_variable_take(names, value);
+}
+
 static const char *domain_of(const char *region)
 {
     return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
@@ -30,7 +36,7 @@ static enum fore_status take_region(struct fore_aws *aws, const struct fore_prof
                                     struct fore_error *error)
 {
     const char *origin =
-        fore_variable_take(FORE_NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), &aws->region);
+        take_from_variable(profiles, FORE_NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), &aws->region);
 
     if (origin == NULL && !take_from_profile(profiles, "region", &aws->region))
         fore_buffer_print(&aws->region, "us-east-1");
@@ -47,13 +53,14 @@ static enum fore_status take_endpoint(struct fore_buffer *endpoint, const char *
                                       const struct fore_profiles *profiles,
                                       struct fore_error *error)
 {
-    const char *origin = fore_variable_take(FORE_NAMES(variable, "AWS_ENDPOINT_URL"), endpoint);
+    const char *origin =
+        take_from_variable(profiles, FORE_NAMES(variable, "AWS_ENDPOINT_URL"), endpoint);
 
     /* Going on without it could send a private store's requests, and its key's id, to AWS. */
     if (origin == NULL && take_from_profile(profiles, "services", NULL))
         return fore_fail(error, FORE_UNSUPPORTED,
                          "the AWS profile has a services section, which is not read; set %s",
-                         variable);
+                         profiles->is_imposed ? "endpoint_url in its place" : variable);
 
     if (origin == NULL && !take_from_profile(profiles, "endpoint_url", endpoint))
         return FORE_OK;
@@ -75,15 +82,16 @@ static enum fore_status take_sts_endpoint(struct fore_aws *aws,
     return endpoint->failed ? fore_fail_memory(error) : status;
 }
 
-enum fore_status fore_aws_init(struct fore_aws *aws, bool anonymous, struct fore_error *error)
+enum fore_status fore_aws_init(struct fore_aws *aws, const char *profile, bool anonymous,
+                               struct fore_error *error)
 {
     struct fore_profiles profiles;
-    enum fore_status status =
-        fore_profiles_init(&profiles, !anonymous && !fore_aws_plan_is_in_variables(), error);
+    bool needed = profile[0] != 0 || (!anonymous && !fore_aws_plan_is_in_variables());
+    enum fore_status status = fore_profiles_init(&profiles, profile, needed, error);
 
     *aws = (struct fore_aws){0};
 
-    if (anonymous)
+    if (anonymous && !profiles.is_imposed)
         fore_buffer_print(&aws->plan.why_unsigned, "FOREFEED_S3_ANONYMOUS is set");
     else if (status == FORE_OK)
         status = fore_aws_plan_make(&profiles, &aws->plan, error);

@@ -15,9 +15,10 @@ struct fore_aws {
     struct fore_buffer sts_endpoint;
 };
 
-/* If `anonymous`, no keys are looked for. After a failure, there is nothing to finish. */
-FORE_MUST_USE enum fore_status fore_aws_init(struct fore_aws *aws, bool anonymous,
-                                             struct fore_error *error);
+/* If `anonymous`, no keys are looked for. A `profile` that is not empty outranks both that and the
+ * variables for endpoints, regions and keys. After a failure, there is nothing to finish. */
+FORE_MUST_USE enum fore_status fore_aws_init(struct fore_aws *aws, const char *profile,
+                                             bool anonymous, struct fore_error *error);
 void fore_aws_fini(struct fore_aws *aws);
 
 /* Whether the text is safe to use as a region, which becomes part of a host name. */

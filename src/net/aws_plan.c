@@ -327,11 +327,25 @@ static enum fore_status plan_profile(const struct fore_profiles *profiles, const
     return status;
 }
 
+/* It may lead to another's store, which is not to be shown this machine's own identity. */
+static enum fore_status plan_imposed(const struct fore_profiles *profiles, const char *name,
+                                     struct fore_aws_plan *plan, struct fore_error *error)
+{
+    enum fore_status status = plan_profile(profiles, name, plan, error);
+
+    if (status == FORE_OK && plan->source == FORE_KEYS_NONE)
+        fore_buffer_print(&plan->why_unsigned, "the profile \"%s\" has no keys%s", name,
+                          uses_single_sign_on(profiles, name) ? "; SSO is not supported" : "");
+    return status;
+}
+
 static enum fore_status choose(const struct fore_profiles *profiles, struct fore_aws_plan *plan,
                                struct fore_error *error)
 {
     const char *name = fore_buffer_text(&profiles->chosen);
 
+    if (profiles->is_imposed)
+        return plan_imposed(profiles, name, plan, error);
     if (has_variable_keys())
         return plan_variables(plan, error);
 

@@ -65,15 +65,28 @@ static enum fore_status load_file(struct fore_profile_file *file, bool needed,
     return status == FORE_NOT_FOUND || (unreadable && !needed) ? FORE_OK : status;
 }
 
-enum fore_status fore_profiles_init(struct fore_profiles *profiles, bool needed,
-                                    struct fore_error *error)
+static void choose(struct fore_profiles *profiles, const char *imposed)
 {
-    *profiles = (struct fore_profiles){0};
+    profiles->is_imposed = imposed[0] != 0;
+
+    if (profiles->is_imposed) {
+        profiles->chosen_by = "the site";
+        fore_buffer_print(&profiles->chosen, "%s", imposed);
+        return;
+    }
 
     profiles->chosen_by =
         fore_variable_take(FORE_NAMES("AWS_PROFILE", "AWS_DEFAULT_PROFILE"), &profiles->chosen);
     if (profiles->chosen_by == NULL)
         fore_buffer_print(&profiles->chosen, "default");
+}
+
+enum fore_status fore_profiles_init(struct fore_profiles *profiles, const char *imposed,
+                                    bool needed, struct fore_error *error)
+{
+    *profiles = (struct fore_profiles){0};
+
+    choose(profiles, imposed);
     if (profiles->chosen.failed)
         return fore_fail_memory(error);
 

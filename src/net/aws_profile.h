@@ -15,12 +15,15 @@ struct fore_profiles {
     struct fore_profile_file config;
 
     struct fore_buffer chosen;
-    const char *chosen_by; /* a variable's name, or NULL */
+    const char *chosen_by; /* such as a variable's name; NULL for the default */
+    bool is_imposed;       /* the caller chose it, and it outranks the variables */
 };
 
 /* A file that is not there is empty. Unless the profiles are `needed`, so is one that cannot be
- * read, and the chosen profile may be missing. Even after a failure, they must be finished. */
-FORE_MUST_USE enum fore_status fore_profiles_init(struct fore_profiles *profiles, bool needed,
+ * read, and the chosen profile may be missing. Even after a failure, they must be finished.
+ * `imposed` is a profile's name, or empty for the one that the variables choose. */
+FORE_MUST_USE enum fore_status fore_profiles_init(struct fore_profiles *profiles,
+                                                  const char *imposed, bool needed,
                                                   struct fore_error *error);
 void fore_profiles_fini(struct fore_profiles *profiles);
 

@@ -111,7 +111,8 @@ static enum fore_status configure(struct fore_services *services, struct fore_er
     pthread_mutex_lock(&s3->lock);
 
     if (!s3->configured) {
-        status = fore_aws_init(&s3->aws, services->settings.s3_anonymous != 0, error);
+        status = fore_aws_init(&s3->aws, services->settings.aws_profile,
+                               services->settings.s3_anonymous != 0, error);
         if (status == FORE_OK)
             fore_keyring_init(&s3->keyring, &s3->aws, services);
         s3->configured = status == FORE_OK;

@@ -50,7 +50,7 @@ static void check_settings(const char *expected, const char *origin)
     struct fore_error error;
     char found[256];
 
-    assert_ok(fore_aws_init(&aws, false, &error));
+    assert_ok(fore_aws_init(&aws, "", false, &error));
     snprintf(found, sizeof found, "%s,%s,%s,%s,%s", fore_buffer_text(&aws.plan.keys.id),
              fore_buffer_text(&aws.plan.keys.secret), fore_buffer_text(&aws.plan.keys.token),
              fore_buffer_text(&aws.region), fore_buffer_text(&aws.endpoint));
@@ -67,7 +67,7 @@ static void check_refused(const char *variable, const char *value, const char *c
     struct fore_error error;
 
     setenv(variable, value, 1);
-    assert_fails(fore_aws_init(&aws, false, &error), FORE_INVALID, cause);
+    assert_fails(fore_aws_init(&aws, "", false, &error), FORE_INVALID, cause);
     assert_null(strstr(error.message, "hidden"));
     unsetenv(variable);
 }
@@ -139,7 +139,7 @@ static void check_plan(enum fore_keys_source source, size_t role_count, const ch
     struct fore_aws aws;
     struct fore_error error;
 
-    assert_ok(fore_aws_init(&aws, false, &error));
+    assert_ok(fore_aws_init(&aws, "", false, &error));
     assert_int_equal(aws.plan.source, source);
     assert_int_equal(aws.plan.role_count, role_count);
     assert_string_equal(fore_buffer_text(role_count > 0 ? &aws.sts_endpoint : &aws.plan.url), url);
@@ -153,10 +153,38 @@ static void a_services_section_is_refused_unless_a_variable_outranks_it(void **s
 
     (void)state;
     write_file(".aws/config", "[default]\nservices=lab\n[services lab]\ns3=\n  endpoint_url=x\n");
-    assert_fails(fore_aws_init(&aws, false, &error), FORE_UNSUPPORTED, "set AWS_ENDPOINT_URL_S3");
+    assert_fails(fore_aws_init(&aws, "", false, &error), FORE_UNSUPPORTED,
+                 "set AWS_ENDPOINT_URL_S3");
 
     setenv("AWS_ENDPOINT_URL_S3", "http://127.0.0.1:1", 1);
     check_plan(FORE_KEYS_PROFILE, 0, "");
+}
+
+static void an_imposed_profile_outranks_the_variables(void **state)
+{
+    struct fore_aws aws;
+    struct fore_error error;
+
+    (void)state;
+    setenv("AWS_PROFILE", "default", 1);
+    setenv("AWS_ACCESS_KEY_ID", "id", 1);
+    setenv("AWS_SECRET_ACCESS_KEY", "secret", 1);
+    setenv("AWS_REGION", "us-west-1", 1);
+    setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:2", 1);
+
+    assert_ok(fore_aws_init(&aws, "lab", true, &error));
+    assert_string_equal(fore_buffer_text(&aws.plan.keys.id), "lab");
+    assert_string_equal(fore_buffer_text(&aws.region), "eu-west-2");
+    assert_string_equal(fore_buffer_text(&aws.endpoint), "http://127.0.0.1:1");
+    fore_aws_fini(&aws);
+
+    assert_ok(fore_aws_init(&aws, "portal", false, &error));
+    assert_int_equal(aws.plan.source, FORE_KEYS_NONE);
+    assert_int_equal(aws.endpoint.length, 0);
+    fore_aws_fini(&aws);
+
+    assert_fails(fore_aws_init(&aws, "typo", false, &error), FORE_INVALID,
+                 "\"typo\", which is not");
 }
 
 static void the_metadata_service_may_be_given_more_time(void **state)
@@ -168,7 +196,7 @@ static void the_metadata_service_may_be_given_more_time(void **state)
     use_config("");
     setenv("AWS_METADATA_SERVICE_TIMEOUT", "10", 1);
 
-    assert_ok(fore_aws_init(&aws, false, &error));
+    assert_ok(fore_aws_init(&aws, "", false, &error));
     assert_int_equal(aws.plan.least_patience_seconds, 10);
     fore_aws_fini(&aws);
 }
@@ -312,6 +340,7 @@ int main(void)
         home_test(each_source_outranks_those_after_it),
         home_test(a_container_is_asked_in_the_clear_only_on_this_machine),
         home_test(a_services_section_is_refused_unless_a_variable_outranks_it),
+        home_test(an_imposed_profile_outranks_the_variables),
         home_test(the_metadata_service_may_be_given_more_time),
         home_test(a_role_that_cannot_be_assumed_says_why),
         home_test(the_most_particular_ca_bundle_wins),
