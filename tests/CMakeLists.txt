@@ -3,7 +3,7 @@
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-set(threaded_layers base net store cache dataset loader checkpoint array cluster server)
+set(threaded_layers base net store cache dataset loader checkpoint array cluster sites server)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})

@@ -5,7 +5,7 @@ _Batch: TypeAlias = tuple[
     bytearray, _Column, tuple[_Column, ...], bytearray, bytearray, object, list[str]
 ]
 _Place: TypeAlias = tuple[int, int]
-_Ticket: TypeAlias = tuple[int, int, int, bool]
+_Ticket: TypeAlias = tuple[int, int, int, bool, bool]
 
 hint_patience_ns: int
 version: str

@@ -113,8 +113,9 @@ static PyObject *series_issue_ticket(PyObject *self, PyObject *arguments)
                   fore_series_issue_ticket(series_of(self), step, rewind, &ticket, &call.error)))
         return NULL;
 
-    return Py_BuildValue("KKKN", step, (unsigned long long)ticket.id.started_ns,
-                         (unsigned long long)ticket.base, PyBool_FromLong(rewind));
+    return Py_BuildValue("KKKNN", step, (unsigned long long)ticket.id.started_ns,
+                         (unsigned long long)ticket.base, PyBool_FromLong(rewind),
+                         PyBool_FromLong(ticket.announces));
 }
 
 static PyObject *end_opening(struct call *call, enum fore_status status,
@@ -199,15 +200,18 @@ static PyObject *series_save(PyObject *self, PyObject *arguments)
     struct fore_ticket *ticket = &spec.share.ticket;
     PyObject *snapshot;
     int rewind;
+    int announces;
     int in_turn = 0;
     struct call call;
 
-    if (!PyArg_ParseTuple(arguments, "O!(KKKp)KKzz|p", snapshot_type, &snapshot, &ticket->id.step,
-                          &ticket->id.started_ns, &ticket->base, &rewind, &spec.share.rank,
-                          &spec.share.world_size, &spec.notes, &spec.rank_notes, &in_turn))
+    if (!PyArg_ParseTuple(arguments, "O!(KKKpp)KKzz|p", snapshot_type, &snapshot, &ticket->id.step,
+                          &ticket->id.started_ns, &ticket->base, &rewind, &announces,
+                          &spec.share.rank, &spec.share.world_size, &spec.notes, &spec.rank_notes,
+                          &in_turn))
         return NULL;
 
     ticket->rewind = rewind != 0;
+    ticket->announces = announces != 0;
     spec.in_turn = in_turn != 0;
     spec.snapshot = snapshot_of(snapshot);
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/observer.h"
+#include "cache/haul_state.h"
 #include "cache/object.h"
 
 enum stage {
@@ -72,10 +73,16 @@ static bool lay_out_parts(struct fore_gather *gather)
     return true;
 }
 
+static struct fore_gather **line_of(const struct fore_gather *gather)
+{
+    return gather->spec.haul != NULL ? &gather->spec.haul->gathers
+                                     : &gather->spec.object->cache->gathers;
+}
+
 static enum fore_status enqueue(struct fore_gather *gather, struct fore_error *error)
 {
     struct fore_cache *cache = gather->spec.object->cache;
-    struct fore_gather **link = &cache->gathers;
+    struct fore_gather **link = line_of(gather);
 
     if (!lay_out_parts(gather))
         return fore_fail_memory(error);
@@ -105,8 +112,9 @@ enum fore_status fore_gather_declare(const struct fore_gather_spec *spec,
     declared->end = last->offset + last->length;
     declared->stage = LANDED;
 
-    enum fore_status status = spec->shared || spec->object->local ? declare_blocks(declared, error)
-                                                                  : enqueue(declared, error);
+    bool takes_blocks = spec->haul == NULL && (spec->shared || spec->object->local);
+    enum fore_status status =
+        takes_blocks ? declare_blocks(declared, error) : enqueue(declared, error);
 
     if (status == FORE_OK)
         *gather = declared;
@@ -121,8 +129,13 @@ static void land(struct fore_cache *cache, struct fore_gather *gather)
     if (gather->request.status == FORE_OK)
         fore_object_check_version(gather->spec.object, &gather->request);
 
+    if (gather->spec.haul != NULL)
+        fore_haul_note_landed(gather->spec.haul,
+                              gather->request.status == FORE_OK ? fore_gather_bytes(gather) : 0);
+    else
+        cache->requests--;
+
     gather->stage = LANDED;
-    cache->requests--;
     pthread_cond_broadcast(&cache->arrival);
     pthread_cond_signal(&cache->schedule);
 }
@@ -140,9 +153,19 @@ static void on_done(struct fore_request *request)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void fore_gather_send_next(struct fore_cache *cache)
+bool fore_gather_continues(const struct fore_gather *gather)
 {
-    struct fore_gather *gather = cache->gathers;
+    return gather->spec.continues;
+}
+
+uint64_t fore_gather_bytes(const struct fore_gather *gather)
+{
+    return gather->end - gather->offset;
+}
+
+void fore_gather_send_next(struct fore_cache *cache, struct fore_gather **line)
+{
+    struct fore_gather *gather = *line;
     struct fore_request *request = &gather->request;
 
     memcpy(gather->version, gather->spec.object->version, sizeof gather->version);
@@ -152,11 +175,12 @@ void fore_gather_send_next(struct fore_cache *cache)
     request->offset = gather->offset;
     request->parts = gather->parts;
     request->version = gather->version[0] != 0 ? gather->version : NULL;
+    request->is_bulk = gather->spec.haul != NULL;
     request->done = on_done;
     request->context = gather;
 
-    cache->gathers = gather->next;
-    cache->requests++;
+    *line = gather->next;
+    cache->requests += gather->spec.haul == NULL;
     gather->stage = FLYING;
 
     pthread_mutex_unlock(&cache->lock);
@@ -201,7 +225,7 @@ static void withdraw(struct fore_cache *cache, struct fore_gather *gather)
     pthread_mutex_lock(&cache->lock);
 
     if (gather->stage == QUEUED) {
-        struct fore_gather **link = &cache->gathers;
+        struct fore_gather **link = line_of(gather);
 
         while (*link != gather)
             link = &(*link)->next;
@@ -213,6 +237,9 @@ static void withdraw(struct fore_cache *cache, struct fore_gather *gather)
         fore_stores_cancel(cache->stores, &gather->request);
         fore_wait_until(&cache->arrival, &cache->lock, fore_now_ns() + FORE_INTERRUPT_PERIOD_NS);
     }
+
+    if (gather->request.is_bulk)
+        fore_haul_note_released(gather->spec.haul, fore_gather_bytes(gather));
     pthread_mutex_unlock(&cache->lock);
 }
 

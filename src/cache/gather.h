@@ -7,6 +7,7 @@
 #include "cache/cache.h"
 
 struct fore_gather;
+struct fore_haul;
 
 struct fore_gather_spec {
     struct fore_object *object;
@@ -18,6 +19,10 @@ struct fore_gather_spec {
     uint64_t tick;
     bool shared; /* other processes want these bytes too, so they go through the folder */
     bool sparse; /* little of each block is wanted, so its file is not read ahead */
+
+    /* For a piece of a copy, which takes its turn on that haul's channel. */
+    struct fore_haul *haul;
+    bool continues; /* the one before it is of no use alone */
 };
 
 /* Fetching starts at the next fore_cache_submit, in the order of declaration. */
@@ -36,8 +41,11 @@ void fore_gather_distrust(struct fore_gather *gather);
 /* Nothing writes to the segments afterwards. Takes NULL. */
 void fore_gather_release(struct fore_gather *gather);
 
-/* For the scheduler, under its lock, which it lets go of in between: sends the first gather that
- * waits its turn. */
-void fore_gather_send_next(struct fore_cache *cache);
+/* The rest is for the scheduler, under its lock. */
+bool fore_gather_continues(const struct fore_gather *gather);
+uint64_t fore_gather_bytes(const struct fore_gather *gather);
+
+/* Sends the first gather of a line, and lets go of the lock in between. */
+void fore_gather_send_next(struct fore_cache *cache, struct fore_gather **line);
 
 #endif

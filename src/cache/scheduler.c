@@ -10,6 +10,7 @@
 #include "base/observer.h"
 #include "cache/block.h"
 #include "cache/gather.h"
+#include "cache/haul_state.h"
 #include "cache/memory.h"
 #include "cache/object.h"
 #include "cache/queue.h"
@@ -385,15 +386,23 @@ void *fore_scheduler_run(void *argument)
 
         /* These bring their own memory, so only the connections bound them. */
         if (cache->gathers != NULL && cache->requests < cache->settings.connections) {
-            fore_gather_send_next(cache);
+            fore_gather_send_next(cache, &cache->gathers);
             continue;
         }
 
+        uint64_t review_at_ns = UINT64_MAX;
+
+        if (fore_channels_send_next(cache, &review_at_ns))
+            continue;
+
         if (cache->deferred != NULL)
-            fore_wait_until(&cache->schedule, &cache->lock, cache->deferred_until_ns);
+            review_at_ns = fore_min(review_at_ns, cache->deferred_until_ns);
         else if (has_work && block->priority == FORE_PRIORITY_BLOCKED)
             /* The pages it needs may be held by readers, who leave without a word. */
-            fore_wait_until(&cache->schedule, &cache->lock, fore_now_ns() + MEMORY_RECHECK_NS);
+            review_at_ns = fore_min(review_at_ns, fore_now_ns() + MEMORY_RECHECK_NS);
+
+        if (review_at_ns != UINT64_MAX)
+            fore_wait_until(&cache->schedule, &cache->lock, review_at_ns);
         else
             pthread_cond_wait(&cache->schedule, &cache->lock);
     }

@@ -151,6 +151,7 @@ struct fore_cache {
 
     struct fore_block_array queue;
     struct fore_gather *gathers; /* those that wait for a connection, in their order */
+    struct fore_channel *channels;
     struct fore_block_array residents;
     struct fore_page_pool pool;
     size_t requests;

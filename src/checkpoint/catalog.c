@@ -32,6 +32,7 @@ void fore_catalog_fini(struct fore_catalog *catalog)
 {
     fore_buffer_fini(&catalog->commits);
     fore_buffer_fini(&catalog->marks);
+    fore_buffer_fini(&catalog->bookings);
     fore_buffer_fini(&catalog->records);
 }
 
@@ -52,17 +53,25 @@ static void note_name(struct fore_catalog *catalog, const char *name,
 
     if (fore_commit_name_parse(name, &record.commit.sequence))
         fore_buffer_append(&catalog->records, &record, sizeof record);
-    if (suffix == NULL || strlen(name) >= sizeof mark.name.text)
+    if (strlen(name) >= sizeof mark.name.text)
+        return;
+
+    memcpy(mark.name.text, name, strlen(name));
+
+    if (strncmp(name, FORE_BOOKING_PREFIX, strlen(FORE_BOOKING_PREFIX)) == 0)
+        fore_buffer_append(&catalog->bookings, &mark.name, sizeof mark.name);
+    if (suffix == NULL)
         return;
 
     if (strcmp(suffix, FORE_RETIRED_SUFFIX) == 0)
         mark.kind = FORE_MARK_RETIRED;
     else if (strncmp(suffix, FORE_LEASE_INFIX, strlen(FORE_LEASE_INFIX)) == 0)
         mark.kind = FORE_MARK_LEASE;
+    else if (strcmp(suffix, FORE_COPY_SUFFIX) == 0)
+        mark.kind = FORE_MARK_COPY;
     else if (strcmp(suffix, FORE_BEGUN_SUFFIX) != 0)
         return;
 
-    memcpy(mark.name.text, name, strlen(name));
     fore_buffer_append(&catalog->marks, &mark, sizeof mark);
 }
 
@@ -87,13 +96,27 @@ static enum fore_status list_names(struct fore_series *series, bool impatient,
 
     fore_page_fini(&page);
     free(url);
-    return catalog->records.failed || catalog->marks.failed ? fore_fail_memory(error) : status;
+    return catalog->records.failed || catalog->marks.failed || catalog->bookings.failed
+               ? fore_fail_memory(error)
+               : status;
 }
 
 static int compare_records(const void *left, const void *right)
 {
     return fore_compare(((const struct record *)left)->commit.sequence,
                         ((const struct record *)right)->commit.sequence);
+}
+
+static void parse_past(const json_t *document, struct fore_past *past)
+{
+    const json_t *turns = json_object_get(document, "turns");
+    uint64_t pair[2];
+
+    fore_json_count(json_object_get(document, "lineage"), &past->lineage);
+
+    while (past->turn_count < FORE_TURNS_MAX &&
+           fore_json_counts(json_array_get(turns, past->turn_count), pair, 2))
+        past->turns[past->turn_count++] = (struct fore_turn_back){pair[0], pair[1]};
 }
 
 static enum fore_status parse_record(struct fore_view text, struct fore_commit *commit,
@@ -111,6 +134,7 @@ static enum fore_status parse_record(struct fore_view text, struct fore_commit *
     fore_json_count(json_object_get(document, "world_size"), &commit->world_size);
     fore_json_count(json_object_get(document, "tensors"), &commit->tensor_count);
     fore_json_count(json_object_get(document, "bytes"), &commit->size_bytes);
+    parse_past(document, &commit->past);
 
     json_decref(document);
     return status == FORE_UNSUPPORTED ? status : FORE_OK;
@@ -292,18 +316,30 @@ enum fore_status fore_catalog_refuse(enum fore_verdict verdict, const struct for
                      rival->id.step);
 }
 
-static enum fore_status put_record(struct fore_series *series, const struct fore_commit *commit,
-                                   struct fore_error *error)
+static json_t *write_record(const struct fore_commit *commit)
+{
+    const struct fore_past *past = &commit->past;
+    json_t *turns = json_array();
+
+    for (size_t i = 0; i < past->turn_count; i++)
+        json_array_append_new(turns, json_pack("[I,I]", (json_int_t)past->turns[i].sequence,
+                                               (json_int_t)past->turns[i].step));
+
+    return json_pack(
+        "{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name", fore_save_name(commit->id, "").text,
+        "resumed", commit->resumed, "committed_ns", (json_int_t)commit->committed_ns, "world_size",
+        (json_int_t)commit->world_size, "tensors", (json_int_t)commit->tensor_count, "bytes",
+        (json_int_t)commit->size_bytes, "lineage", (json_int_t)past->lineage, "turns", turns);
+}
+
+enum fore_status fore_catalog_put(const struct fore_series *series,
+                                  const struct fore_commit *commit, struct fore_object_info *info,
+                                  struct fore_error *error)
 {
     char *url = fore_catalog_url(series->url, fore_commit_name(commit->sequence).text);
     struct fore_buffer text = {0};
 
-    fore_sealed_write(
-        &text, FORMAT_NAME,
-        json_pack("{s:s, s:b, s:I, s:I, s:I, s:I}", "name", fore_save_name(commit->id, "").text,
-                  "resumed", commit->resumed, "committed_ns", (json_int_t)commit->committed_ns,
-                  "world_size", (json_int_t)commit->world_size, "tensors",
-                  (json_int_t)commit->tensor_count, "bytes", (json_int_t)commit->size_bytes));
+    fore_sealed_write(&text, FORMAT_NAME, write_record(commit));
 
     struct fore_request request = {
         .operation = FORE_PUT, .url = url, .content = fore_buffer_view(&text), .exclusive = true};
@@ -311,15 +347,22 @@ static enum fore_status put_record(struct fore_series *series, const struct fore
                                   ? fore_fail_memory(error)
                                   : fore_store_run(series->stores, &request, 1, NULL, error);
 
-    if (status == FORE_OK) {
-        struct record record = {*commit, request.info};
+    *info = request.info;
+    fore_buffer_fini(&text);
+    free(url);
+    return status;
+}
 
+static enum fore_status put_record(struct fore_series *series, const struct fore_commit *commit,
+                                   struct fore_error *error)
+{
+    struct record record = {.commit = *commit};
+    enum fore_status status = fore_catalog_put(series, commit, &record.info, error);
+
+    if (status == FORE_OK) {
         fore_buffer_append(&series->catalog.commits, commit, sizeof *commit);
         fore_buffer_append(&series->catalog.records, &record, sizeof record);
     }
-
-    fore_buffer_fini(&text);
-    free(url);
     return status;
 }
 
@@ -353,6 +396,8 @@ enum fore_status fore_catalog_commit(struct fore_series *series, const struct fo
             .world_size = contents->world_size,
             .tensor_count = fore_contents_tensor_count(contents),
             .size_bytes = fore_contents_stored_bytes(contents),
+            .past = fore_rules_extend_past(fore_catalog_commits(catalog),
+                                           fore_catalog_count(catalog), ticket->id),
         };
 
         status = put_record(series, &commit, error);

@@ -11,7 +11,8 @@
 enum fore_mark_kind {
     FORE_MARK_BEGUN,
     FORE_MARK_RETIRED,
-    FORE_MARK_LEASE
+    FORE_MARK_LEASE,
+    FORE_MARK_COPY
 };
 
 struct fore_mark {
@@ -62,6 +63,13 @@ FORE_MUST_USE enum fore_status fore_catalog_commit(struct fore_series *series,
                                                    const struct fore_ticket *ticket, bool resumed,
                                                    const struct fore_contents *contents,
                                                    struct fore_error *error);
+
+/* Writes the record, unless its number is taken. Leaves the catalog that was read as it is, and so
+ * may be called beside the thread that uses the run. */
+FORE_MUST_USE enum fore_status fore_catalog_put(const struct fore_series *series,
+                                                const struct fore_commit *commit,
+                                                struct fore_object_info *info,
+                                                struct fore_error *error);
 
 /* FORE_CHANGED, for an attempt whose files were removed under it. */
 enum fore_status fore_catalog_fail_removed(struct fore_error *error);

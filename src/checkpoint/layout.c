@@ -3,7 +3,6 @@
 
 #include "checkpoint/snapshot.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -57,25 +56,6 @@ static int compare_placings(const void *left, const void *right)
     return fore_compare(a->number, b->number);
 }
 
-/* A shard's key says which part it is, as in weight[0:64,0:768]. */
-static void add_to_header(struct fore_safetensors_header *header, const struct fore_entry *entry)
-{
-    const struct fore_tensor *tensor = &entry->tensor;
-    bool whole = fore_box_bytes(tensor, entry->box) == fore_tensor_bytes(tensor);
-    struct fore_buffer key = {0};
-
-    fore_buffer_print(&key, "%s", tensor->name);
-
-    for (size_t i = 0; !whole && i < tensor->dimensions; i++)
-        fore_buffer_print(&key, "%c%" PRIu64 ":%" PRIu64 "%s", i == 0 ? '[' : ',',
-                          entry->box.start[i], entry->box.start[i] + entry->box.extent[i],
-                          i + 1 == tensor->dimensions ? "]" : "");
-
-    fore_safetensors_add(header, fore_buffer_text(&key), tensor, entry->box);
-    header->text.failed |= key.failed;
-    fore_buffer_fini(&key);
-}
-
 static enum fore_status add_file(struct layout *layout, const struct placing *placings,
                                  size_t count, uint64_t number, struct fore_error *error)
 {
@@ -85,7 +65,7 @@ static enum fore_status add_file(struct layout *layout, const struct placing *pl
     struct fore_safetensors_header header = {0};
 
     for (size_t i = 0; i < count; i++)
-        add_to_header(&header, placings[i].entry);
+        fore_safetensors_add_piece(&header, &placings[i].entry->tensor, placings[i].entry->box);
 
     enum fore_status status = fore_safetensors_finish(&header, error);
     struct fore_view text = fore_buffer_view(&header.text);

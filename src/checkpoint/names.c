@@ -87,7 +87,7 @@ bool fore_name_is_ours(const char *name)
     static const char *const patterns[] = {
         FORE_CHECKPOINT_MANIFEST_NAME,
         "@(weights|optimizer|other)-@(all|shard|own)-+([0-9])-+([0-9])" FORE_SAFETENSORS_SUFFIX,
-        FORE_RANKS_FOLDER "/@(verdict|+([0-9]).@(part|alive|failed))",
+        FORE_RANKS_FOLDER "/@(verdict|+([0-9]).@(plan|part|alive|failed))",
     };
 
     for (size_t i = 0; i < FORE_COUNT_OF(patterns); i++) {
@@ -95,4 +95,14 @@ bool fore_name_is_ours(const char *name)
             return true;
     }
     return false;
+}
+
+bool fore_name_is_a_copys(const char *name)
+{
+    static const char merged[] =
+        FORE_MODEL_FOLDER "/@(model?(-+([0-9])-of-+([0-9]))" FORE_SAFETENSORS_SUFFIX
+                          "|" FORE_SAFETENSORS_INDEX_NAME "|?(generation_)config.json)";
+
+    return fore_name_is_ours(name) || strcmp(name, FORE_SOURCE_MANIFEST_NAME) == 0 ||
+           fnmatch(merged, name, FNM_EXTMATCH) == 0;
 }

@@ -11,6 +11,12 @@
 #define FORE_BEGUN_SUFFIX ".begun"
 #define FORE_RETIRED_SUFFIX ".retired"
 #define FORE_LEASE_INFIX ".lease-"
+#define FORE_BOOKING_PREFIX "booking-"
+
+/* What only a copy at a site has: a mark in the catalog, and two names in the attempt's folder. */
+#define FORE_COPY_SUFFIX ".copy"
+#define FORE_SOURCE_MANIFEST_NAME "source.json"
+#define FORE_MODEL_FOLDER "model"
 
 /* One attempt to save one step. A run's attempts are ordered by their start. */
 struct fore_save_id {
@@ -52,5 +58,8 @@ void fore_data_name_parse(const char *text, enum fore_audience *audience, uint64
 
 /* Whether a name under an attempt's folder is one that we would have given. */
 bool fore_name_is_ours(const char *name);
+
+/* The same for the folder of a copy at a site. */
+bool fore_name_is_a_copys(const char *name);
 
 #endif

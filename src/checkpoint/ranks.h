@@ -14,6 +14,7 @@ struct fore_meeting {
     uint64_t world_size;
 };
 
+#define FORE_PLAN_SUFFIX ".plan" /* the part, ahead of the files */
 #define FORE_PART_SUFFIX ".part"
 #define FORE_ALIVE_SUFFIX ".alive"
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "checkpoint/beacon.h"
+#include "checkpoint/booking.h"
 #include "checkpoint/bulk.h"
 #include "checkpoint/catalog.h"
 #include "format/checkpoint_manifest.h"
@@ -72,13 +73,17 @@ enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_
     if (choose_retired(series, retired) > 0) {
         status =
             fore_catalog_inspect(series, series->retention.keep + INSPECTED_BEYOND_KEEP, error);
-        *retired_count = choose_retired(series, retired);
+        choose_retired(series, retired);
+
+        if (status == FORE_OK)
+            status = fore_bookings_honour(series, retired, error);
     }
 
     for (size_t i = 0; status == FORE_OK && i < count; i++) {
         if (!retired[i])
             continue;
 
+        ++*retired_count;
         status = put_mark(series, fore_save_name(commits[i].id, FORE_RETIRED_SUFFIX),
                           fore_wall_ns() + series->settings.grace_ns, error);
 
@@ -104,6 +109,7 @@ enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_
 
 struct erasure {
     const char *folder;
+    bool is_copy;
     struct fore_bulk removals;
 };
 
@@ -126,16 +132,23 @@ static enum fore_status note_file(void *context, const char *name,
     (void)info;
     (void)error;
 
-    if (fore_name_is_ours(name) && !is_behind_link(erasure->folder, name))
+    bool is_ours = erasure->is_copy ? fore_name_is_a_copys(name) : fore_name_is_ours(name);
+
+    if (is_ours && !is_behind_link(erasure->folder, name))
         fore_bulk_add(&erasure->removals, fore_url_join(erasure->folder, name), 0);
     return FORE_OK;
 }
 
-static enum fore_status erase_files(struct fore_series *series, struct fore_save_id id,
-                                    struct fore_error *error)
+/* The marks are those of one attempt. */
+static enum fore_status erase_files(struct fore_series *series, const struct fore_mark *marks,
+                                    size_t count, struct fore_error *error)
 {
-    char *folder = fore_series_folder(series, id);
-    struct erasure erasure = {folder, {.operation = FORE_REMOVE}};
+    char *folder = fore_series_folder(series, marks->id);
+    struct erasure erasure = {folder, .removals = {.operation = FORE_REMOVE}};
+
+    for (size_t i = 0; i < count; i++)
+        erasure.is_copy |= marks[i].kind == FORE_MARK_COPY;
+
     enum fore_status status =
         folder != NULL ? fore_store_list(series->stores, folder, note_file, &erasure, error)
                        : fore_fail_memory(error);
@@ -231,7 +244,7 @@ static enum fore_status sweep_attempt(struct fore_series *series, const struct f
     enum fore_status status = weigh_marks(series, marks, count, doomed, &removals, &held, error);
 
     if (status == FORE_OK && doomed && !held)
-        status = erase_files(series, marks->id, error);
+        status = erase_files(series, marks, count, error);
     if (status == FORE_OK)
         status = fore_bulk_run(&removals, series->stores, error);
 
@@ -297,6 +310,24 @@ enum fore_status fore_series_sweep(struct fore_series *series, struct fore_sweep
         marks += own;
         left -= own;
     }
+    return status;
+}
+
+enum fore_status fore_series_erase(struct fore_series *series, struct fore_save_id id, bool *held,
+                                   struct fore_error *error)
+{
+    struct fore_sweep_report report = {0};
+    struct fore_mark *marks;
+    enum fore_status status = FORE_OK;
+
+    for (size_t left = sort_marks(&series->catalog, &marks), own; left > 0;
+         marks += own, left -= own) {
+        own = count_of_first_attempt(marks, left);
+        if (fore_save_id_equal(marks->id, id))
+            status = sweep_attempt(series, marks, own, true, &report, error);
+    }
+
+    *held = report.waiting > 0;
     return status;
 }
 

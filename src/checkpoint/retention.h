@@ -27,6 +27,10 @@ FORE_MUST_USE enum fore_status fore_series_sweep(struct fore_series *series,
                                                  struct fore_sweep_report *report,
                                                  struct fore_error *error);
 
+/* Deletes the files and the marks of one attempt that has no commit, unless a reader holds it. */
+FORE_MUST_USE enum fore_status fore_series_erase(struct fore_series *series, struct fore_save_id id,
+                                                 bool *held, struct fore_error *error);
+
 /* Before a save, as far as the store allows: sweeps a folder, whose disk may be too full for any
  * commit, and notes the strays, which are the catalog's half-written files. */
 void fore_series_make_way(struct fore_series *series, struct fore_texts *strays);

@@ -59,6 +59,60 @@ bool fore_rules_is_offered(const struct fore_commit *commits, size_t count, size
     return commits[number].condition != FORE_COMMIT_VANISHED;
 }
 
+static const struct fore_commit *last_readable(const struct fore_commit *commits, size_t count)
+{
+    while (count > 0 && commits[count - 1].condition == FORE_COMMIT_UNREADABLE)
+        count--;
+    return count > 0 ? &commits[count - 1] : NULL;
+}
+
+struct fore_past fore_rules_extend_past(const struct fore_commit *commits, size_t count,
+                                        struct fore_save_id id)
+{
+    const struct fore_commit *last = last_readable(commits, count);
+    struct fore_past past = last != NULL ? last->past : (struct fore_past){0};
+
+    if (past.lineage == 0)
+        past.lineage = id.started_ns;
+    if (last == NULL || id.step > last->id.step)
+        return past;
+
+    while (past.turn_count > 0 && past.turns[past.turn_count - 1].step >= id.step)
+        past.turn_count--;
+
+    /* The oldest two become one that outdates all that either did. */
+    if (past.turn_count == FORE_TURNS_MAX) {
+        past.turns[1].step = past.turns[0].step;
+        memmove(past.turns, past.turns + 1, --past.turn_count * sizeof *past.turns);
+    }
+
+    past.turns[past.turn_count++] =
+        (struct fore_turn_back){commits[count - 1].sequence + 1, id.step};
+    return past;
+}
+
+bool fore_rules_is_stale(const struct fore_commit *commits, size_t count,
+                         const struct fore_commit *copy)
+{
+    const struct fore_commit *last = last_readable(commits, count);
+
+    for (size_t i = count; i-- > 0;) {
+        if (commits[i].condition == FORE_COMMIT_SOUND && commits[i].id.step == copy->id.step)
+            return !fore_save_id_equal(commits[i].id, copy->id);
+    }
+
+    if (last == NULL || commits[count - 1].sequence <= copy->sequence ||
+        (copy->past.lineage != 0 && copy->past.lineage != last->past.lineage))
+        return true;
+
+    for (size_t i = 0; i < last->past.turn_count; i++) {
+        if (last->past.turns[i].sequence > copy->sequence &&
+            last->past.turns[i].step <= copy->id.step)
+            return true;
+    }
+    return false;
+}
+
 void fore_rules_retire(const struct fore_commit *commits, size_t count,
                        struct fore_retention retention, bool *retired)
 {

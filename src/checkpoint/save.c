@@ -11,6 +11,7 @@
 #include "cache/outbox.h"
 #include "cache/sender.h"
 #include "checkpoint/beacon.h"
+#include "checkpoint/bulk.h"
 #include "checkpoint/catalog.h"
 #include "checkpoint/ranks.h"
 #include "checkpoint/retention.h"
@@ -160,6 +161,21 @@ static enum fore_status prepare_shipment(struct save *save, struct fore_error *e
     return status;
 }
 
+/* With the plan, a site can check each file as soon as that is there. */
+static enum fore_status announce(struct save *save, struct fore_error *error)
+{
+    const struct fore_meeting *meeting = &save->meeting;
+    enum fore_status status = fore_share_mark_begun(save->series, &save->spec->share, error);
+
+    if (status == FORE_OK)
+        status = await_stage(save, DESCRIBING, error);
+    if (status == FORE_OK)
+        status = fore_put_named(save->series->stores, meeting->folder,
+                                fore_rank_name(meeting->rank, FORE_PLAN_SUFFIX).text, &save->part,
+                                error);
+    return status;
+}
+
 static enum fore_status upload(struct save *save, struct fore_error *error)
 {
     struct fore_series *series = save->series;
@@ -168,8 +184,10 @@ static enum fore_status upload(struct save *save, struct fore_error *error)
     if (share->rank == 0)
         fore_series_make_way(series, &save->strays);
 
-    enum fore_status status = fore_share_send_files(series, share, &save->shipment, error);
+    enum fore_status status = share->ticket.announces ? announce(save, error) : FORE_OK;
 
+    if (status == FORE_OK)
+        status = fore_share_send_files(series, share, &save->shipment, error);
     if (status == FORE_OK)
         status = await_stage(save, DESCRIBING, error);
 

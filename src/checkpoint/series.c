@@ -72,12 +72,30 @@ enum fore_status fore_series_open(const struct fore_series_options *options,
     return status;
 }
 
+struct fore_series *fore_series_borrow(const struct fore_settings *settings,
+                                       struct fore_stores *stores, const char *url)
+{
+    struct fore_series *series = calloc(1, sizeof *series);
+
+    if (series == NULL || (series->url = strdup(url)) == NULL) {
+        free(series);
+        return NULL;
+    }
+
+    series->settings = *settings;
+    series->stores = stores;
+    series->borrows_stores = true;
+    return series;
+}
+
 void fore_series_close(struct fore_series *series)
 {
     if (series == NULL)
         return;
 
-    fore_stores_close(series->stores);
+    if (!series->borrows_stores)
+        fore_stores_close(series->stores);
+
     fore_catalog_fini(&series->catalog);
     free(series->outbox);
     free(series->url);
@@ -147,6 +165,7 @@ enum fore_status fore_series_issue_ticket(struct fore_series *series, uint64_t s
         .id = {step, series->latest_start_ns},
         .base = catalog->known ? fore_catalog_sequence(catalog) : FORE_SEQUENCE_UNKNOWN,
         .rewind = rewind,
+        .announces = series->announces || catalog->bookings.length > 0,
     };
     return FORE_OK;
 }

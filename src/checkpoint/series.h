@@ -19,9 +19,10 @@ struct fore_series_options {
 /* What the folder `catalog` held when it was last read. */
 struct fore_catalog {
     bool known;
-    struct fore_buffer commits; /* struct fore_commit */
-    struct fore_buffer marks;   /* struct fore_mark */
-    struct fore_buffer records; /* catalog.c's own */
+    struct fore_buffer commits;  /* struct fore_commit */
+    struct fore_buffer marks;    /* struct fore_mark */
+    struct fore_buffer bookings; /* struct fore_name */
+    struct fore_buffer records;  /* catalog.c's own */
 };
 
 struct fore_series {
@@ -33,6 +34,8 @@ struct fore_series {
 
     char *outbox;   /* NULL where saves go straight to the origin */
     bool leaseless; /* checkpoints are found without taking a lease on them */
+    bool announces; /* saves do, even before the catalog has a booking */
+    bool borrows_stores;
 
     struct fore_catalog catalog;
     uint64_t latest_start_ns; /* of any attempt made or resumed here */
@@ -42,6 +45,12 @@ struct fore_series {
 FORE_MUST_USE enum fore_status fore_series_open(const struct fore_series_options *options,
                                                 struct fore_series **series,
                                                 struct fore_error *error);
+
+/* A run that shares the stores of others, and has no buffer. The URL is in normal form. NULL
+ * without memory. */
+struct fore_series *fore_series_borrow(const struct fore_settings *settings,
+                                       struct fore_stores *stores, const char *url);
+
 void fore_series_close(struct fore_series *series);
 
 /* The URL of an attempt's folder, as a new string. */

@@ -44,8 +44,8 @@ bool fore_share_parse(const json_t *label, struct fore_share *share)
 }
 
 /* Rank 0 may die before it marks the attempt. The others look first, so as not to crowd one key. */
-static enum fore_status mark_begun(const struct fore_series *series, const struct fore_share *share,
-                                   struct fore_error *error)
+enum fore_status fore_share_mark_begun(const struct fore_series *series,
+                                       const struct fore_share *share, struct fore_error *error)
 {
     struct fore_name name = fore_save_name(share->ticket.id, FORE_BEGUN_SUFFIX);
     char *url = share->rank > 0 ? fore_catalog_url(series->url, name.text) : NULL;
@@ -63,7 +63,7 @@ enum fore_status fore_share_send_files(struct fore_series *series, const struct 
 {
     char *folder = fore_series_folder(series, share->ticket.id);
     enum fore_status status =
-        folder != NULL ? mark_begun(series, share, error) : fore_fail_memory(error);
+        folder != NULL ? fore_share_mark_begun(series, share, error) : fore_fail_memory(error);
 
     if (status == FORE_OK)
         status = fore_shipment_send(shipment, series->stores, folder, series->settings.connections,

@@ -17,6 +17,11 @@ struct fore_share {
 json_t *fore_share_write(const struct fore_share *share);
 bool fore_share_parse(const json_t *label, struct fore_share *share);
 
+/* Sending the files does this first. */
+FORE_MUST_USE enum fore_status fore_share_mark_begun(const struct fore_series *series,
+                                                     const struct fore_share *share,
+                                                     struct fore_error *error);
+
 FORE_MUST_USE enum fore_status fore_share_send_files(struct fore_series *series,
                                                      const struct fore_share *share,
                                                      struct fore_shipment *shipment,

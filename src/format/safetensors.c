@@ -164,6 +164,23 @@ void fore_safetensors_add(struct fore_safetensors_header *header, const char *ke
     header->data_bytes = end;
 }
 
+void fore_safetensors_add_piece(struct fore_safetensors_header *header,
+                                const struct fore_tensor *tensor, struct fore_box box)
+{
+    bool whole = fore_box_bytes(tensor, box) == fore_tensor_bytes(tensor);
+    struct fore_buffer key = {0};
+
+    fore_buffer_print(&key, "%s", tensor->name);
+
+    for (size_t i = 0; !whole && i < tensor->dimensions; i++)
+        fore_buffer_print(&key, "%c%" PRIu64 ":%" PRIu64 "%s", i == 0 ? '[' : ',', box.start[i],
+                          box.start[i] + box.extent[i], i + 1 == tensor->dimensions ? "]" : "");
+
+    fore_safetensors_add(header, fore_buffer_text(&key), tensor, box);
+    header->text.failed |= key.failed;
+    fore_buffer_fini(&key);
+}
+
 enum fore_status fore_safetensors_finish(struct fore_safetensors_header *header,
                                          struct fore_error *error)
 {

@@ -35,6 +35,10 @@ struct fore_safetensors_header {
 void fore_safetensors_add(struct fore_safetensors_header *header, const char *key,
                           const struct fore_tensor *tensor, struct fore_box box);
 
+/* The same under the tensor's name. A shard's says which part it is, as in weight[0:64,0:768]. */
+void fore_safetensors_add_piece(struct fore_safetensors_header *header,
+                                const struct fore_tensor *tensor, struct fore_box box);
+
 FORE_MUST_USE enum fore_status fore_safetensors_finish(struct fore_safetensors_header *header,
                                                        struct fore_error *error);
 

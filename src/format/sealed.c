@@ -4,9 +4,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/hash.h"
 #include "format/percent.h"
+#include "format/text.h"
 
 #define SEAL_OPENING "{\"checksum\":\""
 #define SEAL_DIGITS 16
@@ -131,6 +133,27 @@ bool fore_json_counts(const json_t *array, uint64_t *counts, size_t length)
     return sound;
 }
 
+bool fore_json_count_list(const json_t *array, struct fore_buffer *counts)
+{
+    size_t length = json_array_size(array);
+
+    if (length == 0)
+        return array == NULL || json_is_array(array);
+
+    uint64_t *added = fore_buffer_extend(counts, length * sizeof *added);
+
+    return added != NULL && fore_json_counts(array, added, length);
+}
+
+json_t *fore_json_of_counts(const struct fore_buffer *counts)
+{
+    json_t *array = counts->failed ? NULL : json_array();
+
+    for (size_t i = 0; i < FORE_ITEM_COUNT(*counts, uint64_t); i++)
+        json_array_append_new(array, json_integer((json_int_t)FORE_ITEMS(*counts, uint64_t)[i]));
+    return array;
+}
+
 bool fore_checksum_parse(const char *text, uint64_t *checksum)
 {
     static const char digits[] = "0123456789abcdef";
@@ -145,6 +168,24 @@ bool fore_checksum_parse(const char *text, uint64_t *checksum)
         *checksum = *checksum << 4 | (uint64_t)(digit - digits);
     }
     return true;
+}
+
+json_t *fore_json_text(const char *text)
+{
+    if (text == NULL)
+        return json_null();
+    if (fore_text_is_utf8(fore_view_of_text(text)))
+        return json_string(text);
+
+    char *copy = strdup(text);
+
+    for (char *letter = copy; letter != NULL && *letter != 0; letter++)
+        *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
+
+    json_t *result = json_string(copy);
+
+    free(copy);
+    return result;
 }
 
 json_t *fore_json_of_bytes(const char *text)

@@ -32,6 +32,13 @@ bool fore_json_count(const json_t *value, uint64_t *count);
 /* The same for an array of exactly that length. */
 bool fore_json_counts(const json_t *array, uint64_t *counts, size_t length);
 
+/* An array of them, of any length, to and from a buffer of uint64_t. A missing one is empty. */
+bool fore_json_count_list(const json_t *array, struct fore_buffer *counts);
+json_t *fore_json_of_counts(const struct fore_buffer *counts);
+
+/* A string for people to read, from any bytes. NULL gives JSON's null. */
+json_t *fore_json_text(const char *text);
+
 /* Text that need not be UTF-8, as a percent-encoded string, and back as a new one. Or NULL. */
 json_t *fore_json_of_bytes(const char *text);
 char *fore_json_bytes(const json_t *string);

@@ -10,7 +10,6 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "format/text.h"
 
 #define PERIOD_NS (10 * FORE_SECOND_NS)
 #define LINES_PER_PERIOD 100
@@ -33,24 +32,6 @@ static struct {
 void fore_log_set_level(enum fore_log_level least)
 {
     least_level = least;
-}
-
-json_t *fore_json_text(const char *text)
-{
-    if (text == NULL)
-        return json_null();
-    if (fore_text_is_utf8(fore_view_of_text(text)))
-        return json_string(text);
-
-    char *copy = strdup(text);
-
-    for (char *letter = copy; letter != NULL && *letter != 0; letter++)
-        *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
-
-    json_t *result = json_string(copy);
-
-    free(copy);
-    return result;
 }
 
 /* Kinds beyond the table share its last place. */

@@ -4,9 +4,7 @@
 #ifndef FORE_SERVER_LOG_H
 #define FORE_SERVER_LOG_H
 
-#include <jansson.h>
-
-#include <forefeed/base.h>
+#include "format/sealed.h"
 
 enum fore_log_level {
     FORE_LOG_INFO,
@@ -19,9 +17,6 @@ void fore_log_set_level(enum fore_log_level least);
 /* Adds the time, the level and the event to the members, and frees them. Takes NULL. Warnings and
  * errors beyond a stated rate are counted rather than written. */
 void fore_log(enum fore_log_level level, const char *event, json_t *members);
-
-/* A JSON string from any bytes. */
-json_t *fore_json_text(const char *text);
 
 /* Logs each warning, and never interrupts. */
 extern const struct fore_observer fore_log_observer;

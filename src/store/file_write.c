@@ -242,6 +242,20 @@ static bool write_directly(int descriptor, struct fore_view content, uint64_t of
     return false;
 }
 
+static enum fore_status write_buffered(int descriptor, struct fore_view content, uint64_t offset,
+                                       struct fore_error *error)
+{
+    for (size_t done = 0; done < content.length; done += WRITE_BYTES) {
+        if (fore_file_write(descriptor, content.data + done,
+                            fore_min(content.length - done, WRITE_BYTES), offset + done) != 0)
+            return fore_fail_errno(error, "writing the file");
+    }
+
+    /* Starts the disk on this part now, which leaves little for the commit to wait for. */
+    sync_file_range(descriptor, (off_t)offset, (off_t)content.length, SYNC_FILE_RANGE_WRITE);
+    return FORE_OK;
+}
+
 enum fore_status fore_file_upload_part(const struct fore_job *job, struct fore_error *error)
 {
     struct fore_request *request = job->request;
@@ -257,19 +271,10 @@ enum fore_status fore_file_upload_part(const struct fore_job *job, struct fore_e
     fore_spot_close(&draft.spot);
     request->info.size_bytes = content.length;
 
-    if (write_directly(descriptor, content, request->offset))
-        return close_written(descriptor, FORE_OK, error);
-
-    for (size_t done = 0; status == FORE_OK && done < content.length; done += WRITE_BYTES) {
-        if (fore_file_write(descriptor, content.data + done,
-                            fore_min(content.length - done, WRITE_BYTES),
-                            request->offset + done) != 0)
-            status = fore_fail_errno(error, "writing the file");
-    }
-
-    /* Starts the disk on this part now, which leaves little for the commit to wait for. */
-    sync_file_range(descriptor, (off_t)request->offset, (off_t)content.length,
-                    SYNC_FILE_RANGE_WRITE);
+    if (!write_directly(descriptor, content, request->offset))
+        status = write_buffered(descriptor, content, request->offset, error);
+    if (status == FORE_OK && request->is_bulk && fdatasync(descriptor) != 0)
+        status = fore_fail_errno(error, "syncing the file");
 
     return close_written(descriptor, status, error);
 }

@@ -43,7 +43,8 @@ static bool is_cancelled(const struct fore_job *job)
 static bool is_timed_read(const struct fore_job *job)
 {
     return job->request->operation == FORE_READ && job->backend->stop != NULL &&
-           !job->route.is_placed && job->services->settings.hedge_after_ns > 0;
+           !job->route.is_placed && !job->request->is_bulk &&
+           job->services->settings.hedge_after_ns > 0;
 }
 
 static uint64_t late_after_ns(const struct fore_job *job)

@@ -59,7 +59,7 @@ static bool may_go_to_node(const struct fore_job *job)
     const struct fore_page *page = request->operation == FORE_LIST ? request->page : NULL;
 
     if (job->services->nodes->membership != NULL)
-        return may_go_to_peer(job);
+        return may_go_to_peer(job) && !request->is_bulk;
     if (is_write(job))
         return may_write_to_hidden_place(job);
     if (page != NULL && (page->leftovers || page->browsing != NULL ||

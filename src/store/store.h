@@ -106,6 +106,10 @@ struct fore_request {
      * something to fall back on. */
     bool impatient;
 
+    /* A piece of a long copy. It gets no second request and is asked of no peer, and as a
+     * part of an upload to a folder it is durable once it is done. */
+    bool is_bulk;
+
     /* Called on one of the stores' threads, with no lock held. It must not block. */
     void (*done)(struct fore_request *request);
     void *context;
