@@ -201,12 +201,7 @@ class Network:
 
         with contextlib.ExitStack() as undo:
             undo.push(self)
-            self.hub._run("ip", [f"link add name {DEVICE} type bridge"])
-
-            for host in self.hosts:
-                host._plug_in()
-
-            self.hub._bring_up()
+            self._connect()
             undo.pop_all()
         return self
 
@@ -221,3 +216,11 @@ class Network:
         for host in self.hosts:
             host.cap(None)
             host.mend()
+
+    def _connect(self) -> None:
+        self.hub._run("ip", [f"link add name {DEVICE} type bridge"])
+
+        for host in self.hosts:
+            host._plug_in()
+
+        self.hub._bring_up()
