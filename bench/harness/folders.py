@@ -50,3 +50,10 @@ def read_into_page_cache(folder: Path) -> None:
         with path.open("rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass
+
+
+def drop_from_page_cache(folder: Path) -> None:
+    """What has not been synced stays, and so does what somebody has mapped."""
+    for path in filter(Path.is_file, files_under(folder)):
+        with contextlib.suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -80,11 +80,11 @@ class ObjectStore(Minio):
 
 
 @contextlib.contextmanager
-def minio(folder: Path = MINIO_FOLDER) -> Iterator[ObjectStore]:
+def minio(folder: Path = MINIO_FOLDER, host: str = HOST) -> Iterator[ObjectStore]:
     folder.mkdir(parents=True, exist_ok=True)
 
     try:
-        with ObjectStore(folder) as store:
+        with ObjectStore(folder, host) as store:
             store.open_bucket()
             yield store
     except (pytest.skip.Exception, pytest.fail.Exception) as error:

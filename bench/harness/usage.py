@@ -45,6 +45,12 @@ def peak_resident_bytes() -> int:
     return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
 
 
+def disk_read_bytes(process_id: int) -> int:
+    """What a process has read that the page cache did not have."""
+    counters = Path(f"/proc/{process_id}/io").read_text()
+    return int(re.search(r"^read_bytes: (\d+)", counters, re.MULTILINE)[1])
+
+
 def touch_free_memory(size_bytes: int) -> None:
     """A virtual machine may hand idle memory back to its host, and then take seconds a gigabyte to
     get it again. Without this, that cost would fall on whoever follows a frugal contender."""

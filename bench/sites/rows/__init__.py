@@ -1,0 +1,1 @@
+"""Each function here measures one row, and returns its tables."""
