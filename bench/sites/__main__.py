@@ -22,4 +22,6 @@ ROWS = {
     "bytes": traffic.choices,
 }
 
-sys.exit(command.main(command.Benchmark("sites", ROWS, stage.CONTENDERS, stage.open_stage)))
+BENCHMARK = command.Benchmark("sites", ROWS, stage.CONTENDERS, stage.open_stage, stage.add_options)
+
+sys.exit(command.main(BENCHMARK))

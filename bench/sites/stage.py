@@ -3,6 +3,7 @@ far end. The thread that opens a stage is at the near end until it closes."""
 
 import argparse
 import contextlib
+import dataclasses
 import functools
 import os
 import shutil
@@ -55,8 +56,8 @@ class Stage:
 
     def conditions(self) -> dict[str, str]:
         return {
-            "link": f"EMULATED by a delay line between two network namespaces: {LINK}. TCP's "
-            "buffers are raised at both ends, for everyone",
+            "link": f"EMULATED by a delay line between two network namespaces: "
+            f"{self.link.shape}. TCP's buffers are raised at both ends, for everyone",
             "places": "MinIO and the trainer are at the near end. The node, its site's folder and "
             "the evaluators are at the far end. All share the cores and the disk",
             "state": f"weights of {self.model.weights}, of which 60% are under 16 KB, and "
@@ -154,6 +155,15 @@ class Stage:
         }
 
 
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--congestion-control",
+        choices=("cubic", "bbr", "reno"),
+        default=LINK.congestion_control,
+        help="of every connection over the link (default: %(default)s)",
+    )
+
+
 @contextlib.contextmanager
 def open_stage(options: argparse.Namespace) -> Iterator[Stage]:
     # Nothing can be installed from inside the namespaces.
@@ -163,10 +173,11 @@ def open_stage(options: argparse.Namespace) -> Iterator[Stage]:
         del os.environ[name]
 
     os.environ["FOREFEED_TEST_BUILD"] = str(programs.forefeed().parent)
+    shape = dataclasses.replace(LINK, congestion_control=options.congestion_control)
 
     try:
         with (
-            LongLink(LINK) as link,
+            LongLink(shape) as link,
             link.near.entered(),
             servers.minio(host=link.near.address) as store,
             contextlib.closing(Launchers()) as launchers,

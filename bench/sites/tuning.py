@@ -11,21 +11,20 @@ from bench.harness.settings import around
 
 CANDIDATES = {
     "on-demand": around(
-        {"connections": 32},
-        {"connections": 8},
-        {"connections": 16},
-        {"connections": 64},
-        {"connections": 128},
+        {"connections": 8}, *({"connections": count} for count in (2, 4, 6, 12, 16, 32, 64))
     ),
     "rclone": around(
-        {"transfers": 16, "streams": 4, "chunk": "32M"},
+        {"transfers": 16, "streams": 2, "chunk": "16M"},
         {"streams": 0},
-        {"streams": 2, "chunk": "64M"},
-        {"streams": 2, "chunk": "16M"},
-        {"streams": 8, "chunk": "16M"},
-        {"streams": 16, "chunk": "8M"},
         {"chunk": "8M"},
-        {"transfers": 4},
+        {"chunk": "32M"},
+        {"streams": 4, "chunk": "4M"},
+        {"streams": 4, "chunk": "8M"},
+        {"streams": 8, "chunk": "2M"},
+        {"streams": 8},
+        {"transfers": 4, "streams": 4, "chunk": "8M"},
+        {"transfers": 4, "streams": 0},
+        {"transfers": 2, "streams": 8, "chunk": "8M"},
     ),
     "bare": around({"streams": 32}, {"streams": 8}, {"streams": 16}, {"streams": 64}),
 }
