@@ -81,9 +81,10 @@ class Stage:
         self, contender: str, role: Role, measure: Callable[["Stage", Settings], Reading]
     ) -> list[Entry]:
         """With its best settings, or with each candidate."""
+        finalists = 1 if self.is_quick else tuning.FINALISTS[contender]
         entries = []
 
-        for settings in tuning.CANDIDATES[contender][: None if self.options.sweep else 1]:
+        for settings in tuning.CANDIDATES[contender][: None if self.options.sweep else finalists]:
             name = " ".join([contender, *(f"{key}={value}" for key, value in settings.items())])
             entries += self.entries(name, role, measure, settings)
 

@@ -1,6 +1,5 @@
-"""The settings of what a site is compared with. The first of a list runs; --sweep runs all.
-
-The first was chosen from such a sweep on two busy cores, so sweep again on another machine.
+"""The settings of what a site is compared with. The finalists of a list run, and the best counts;
+--quick runs the first, and --sweep all. The order is from a sweep on two busy cores.
 
   on-demand   `connections` is FOREFEED_CONNECTIONS
   rclone      see FLAGS in rclone.py
@@ -10,21 +9,23 @@ The first was chosen from such a sweep on two busy cores, so sweep again on anot
 from bench.harness.settings import around
 
 CANDIDATES = {
-    "on-demand": around(
-        {"connections": 8}, *({"connections": count} for count in (2, 4, 6, 12, 16, 32, 64))
-    ),
+    "on-demand": [{"connections": count} for count in (4, 8, 2, 6, 12, 16, 32, 64)],
     "rclone": around(
-        {"transfers": 16, "streams": 2, "chunk": "16M"},
+        {"transfers": 16, "streams": 2, "chunk": "8M"},
         {"streams": 0},
-        {"chunk": "8M"},
-        {"chunk": "32M"},
         {"streams": 4, "chunk": "4M"},
-        {"streams": 4, "chunk": "8M"},
+        {"chunk": "16M"},
+        {"chunk": "32M"},
+        {"streams": 4},
         {"streams": 8, "chunk": "2M"},
-        {"streams": 8},
-        {"transfers": 4, "streams": 4, "chunk": "8M"},
+        {"streams": 8, "chunk": "16M"},
+        {"transfers": 4, "streams": 4},
         {"transfers": 4, "streams": 0},
-        {"transfers": 2, "streams": 8, "chunk": "8M"},
+        {"transfers": 2, "streams": 8},
     ),
-    "bare": around({"streams": 32}, {"streams": 8}, {"streams": 16}, {"streams": 64}),
+    "bare": [{"streams": count} for count in (32, 8, 16, 64)],
 }
+
+# A stream that loses a packet early stays slow, and a transfer ends with its slowest stream. The
+# same settings thus differ by a third from run to run, which is more than these differ by.
+FINALISTS = {"on-demand": 2, "rclone": 3, "bare": 1}

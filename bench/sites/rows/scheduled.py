@@ -130,8 +130,8 @@ def lag(stage: Stage) -> Table:
 
 
 def evaluations(stage: Stage) -> list[Table]:
-    return (
-        [loads(stage)]
-        if stage.is_quick and len(stage.options.only) > 1
-        else [loads(stage), lag(stage)]
-    )
+    """Under --quick there is time for the lag only if this row is alone."""
+    if stage.is_quick and len(stage.options.only) > 1:
+        return [loads(stage)]
+
+    return [loads(stage), lag(stage)]
