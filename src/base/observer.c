@@ -62,3 +62,27 @@ enum fore_status fore_check_warnings(struct fore_error *error)
 {
     return warned_since_asked ? fore_check_interrupt(error) : FORE_OK;
 }
+
+static bool is_stopping(void *context)
+{
+    return *((struct fore_helper_observer *)context)->stopping;
+}
+
+static void pass_warning(void *context, const char *message)
+{
+    const struct fore_observer *outer = ((struct fore_helper_observer *)context)->outer;
+
+    if (outer != NULL && outer->warn != NULL)
+        outer->warn(outer->context, message);
+}
+
+void fore_helper_observer_set(struct fore_helper_observer *helper,
+                              const struct fore_observer *outer, const atomic_bool *stopping)
+{
+    *helper = (struct fore_helper_observer){
+        {sizeof helper->observer, helper, .interrupted = is_stopping, .warn = pass_warning},
+        outer,
+        stopping,
+    };
+    fore_observer_set(&helper->observer);
+}

@@ -133,7 +133,7 @@ void fore_cache_submit(struct fore_cache *cache)
         fore_block_update(block);
     }
 
-    if (cache->gathers != NULL)
+    if (cache->gathers != NULL || cache->channels != NULL)
         pthread_cond_signal(&cache->schedule);
     pthread_mutex_unlock(&cache->lock);
 }

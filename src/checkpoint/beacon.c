@@ -2,10 +2,15 @@
 
 #include "checkpoint/beacon.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/thread.h"
+#include "checkpoint/catalog.h"
 #include "format/sealed.h"
 #include "store/blocking.h"
 
@@ -109,6 +114,21 @@ enum fore_status fore_beacon_open(struct fore_stores *stores, struct fore_beacon
 
     *beacon = status == FORE_OK ? opened : NULL;
     return status;
+}
+
+enum fore_status fore_lease_open(struct fore_stores *stores, const char *series_url,
+                                 struct fore_save_id id, uint64_t life_ns, bool lingers,
+                                 struct fore_beacon **beacon, struct fore_error *error)
+{
+    char suffix[sizeof FORE_LEASE_INFIX + 2 * sizeof(uint64_t)];
+
+    snprintf(suffix, sizeof suffix, FORE_LEASE_INFIX "%016" PRIx64,
+             fore_seed_derive(fore_wall_ns(), (uint64_t)gettid()));
+
+    struct fore_beacon_spec spec = {fore_catalog_url(series_url, fore_save_name(id, suffix).text),
+                                    life_ns, true, lingers};
+
+    return fore_beacon_open(stores, spec, beacon, error);
 }
 
 void fore_beacon_close(struct fore_beacon *beacon)

@@ -4,6 +4,7 @@
 #ifndef FORE_CHECKPOINT_BEACON_H
 #define FORE_CHECKPOINT_BEACON_H
 
+#include "checkpoint/names.h"
 #include "store/store.h"
 
 struct fore_beacon;
@@ -23,6 +24,13 @@ FORE_MUST_USE enum fore_status fore_beacon_open(struct fore_stores *stores,
                                                 struct fore_beacon_spec spec,
                                                 struct fore_beacon **beacon,
                                                 struct fore_error *error);
+
+/* A reader's lease on an attempt of a run. */
+FORE_MUST_USE enum fore_status fore_lease_open(struct fore_stores *stores, const char *series_url,
+                                               struct fore_save_id id, uint64_t life_ns,
+                                               bool lingers, struct fore_beacon **beacon,
+                                               struct fore_error *error);
+
 void fore_beacon_close(struct fore_beacon *beacon);
 
 /* The document that beacons and other marks hold. */

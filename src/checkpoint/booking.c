@@ -36,6 +36,11 @@ void fore_booking_fini(struct fore_booking *booking)
     fore_buffer_fini(&booking->arrived);
 }
 
+bool fore_booking_has_arrived(const struct fore_booking *booking, struct fore_save_id id)
+{
+    return contains(&booking->arrived, id.started_ns);
+}
+
 static bool is_booked(const struct fore_booking *booking, const struct fore_commit *commits,
                       size_t count, size_t number)
 {
@@ -52,7 +57,7 @@ bool fore_booking_holds(const struct fore_booking *booking, const struct fore_co
 
     if (now_ns - fore_min(now_ns, commit->committed_ns) >= booking->hold_ns ||
         !is_booked(booking, commits, count, number) ||
-        contains(&booking->arrived, commit->id.started_ns))
+        fore_booking_has_arrived(booking, commit->id))
         return false;
 
     for (size_t later = number + 1; later < count; later++)

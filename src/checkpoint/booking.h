@@ -34,6 +34,8 @@ struct fore_booking {
 
 void fore_booking_fini(struct fore_booking *booking);
 
+bool fore_booking_has_arrived(const struct fore_booking *booking, struct fore_save_id id);
+
 /* Whether the booking keeps that commit from being retired. */
 bool fore_booking_holds(const struct fore_booking *booking, const struct fore_commit *commits,
                         size_t count, size_t number, uint64_t now_ns);

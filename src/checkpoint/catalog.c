@@ -285,12 +285,29 @@ const struct fore_commit *fore_catalog_find(const struct fore_catalog *catalog,
     return NULL;
 }
 
+enum fore_status fore_commit_check_readable(const struct fore_commit *commit,
+                                            struct fore_error *error)
+{
+    if (commit->condition != FORE_COMMIT_UNREADABLE)
+        return FORE_OK;
+
+    return fore_fail(error, FORE_CORRUPT,
+                     "the record " FORE_CATALOG_FOLDER "/%s is damaged, and can be deleted",
+                     fore_commit_name(commit->sequence).text);
+}
+
 bool fore_catalog_has_begun(const struct fore_catalog *catalog, struct fore_save_id id)
+{
+    return fore_catalog_has_mark(catalog, id, FORE_MARK_BEGUN);
+}
+
+bool fore_catalog_has_mark(const struct fore_catalog *catalog, struct fore_save_id id,
+                           enum fore_mark_kind kind)
 {
     const struct fore_mark *marks = FORE_ITEMS(catalog->marks, struct fore_mark);
 
     for (size_t i = 0; i < FORE_ITEM_COUNT(catalog->marks, struct fore_mark); i++) {
-        if (marks[i].kind == FORE_MARK_BEGUN && fore_save_id_equal(marks[i].id, id))
+        if (marks[i].kind == kind && fore_save_id_equal(marks[i].id, id))
             return true;
     }
     return false;

@@ -55,8 +55,15 @@ FORE_MUST_USE enum fore_status fore_catalog_inspect(struct fore_series *series, 
 const struct fore_commit *fore_catalog_find(const struct fore_catalog *catalog,
                                             struct fore_save_id id);
 
+/* FORE_CORRUPT, naming the record, if that is damaged. */
+FORE_MUST_USE enum fore_status fore_commit_check_readable(const struct fore_commit *commit,
+                                                          struct fore_error *error);
+
 /* Whether the attempt is marked as begun. Its files are deleted before that mark is. */
 bool fore_catalog_has_begun(const struct fore_catalog *catalog, struct fore_save_id id);
+
+bool fore_catalog_has_mark(const struct fore_catalog *catalog, struct fore_save_id id,
+                           enum fore_mark_kind kind);
 
 /* Commits the attempt, whose files and manifest are durable, if the rules allow it. */
 FORE_MUST_USE enum fore_status fore_catalog_commit(struct fore_series *series,

@@ -81,7 +81,7 @@ void *fore_courier_run(void *argument)
     struct fore_backlog *backlog = argument;
     struct fore_helper_observer observer;
 
-    fore_helper_observer_set(&observer, backlog->space, &backlog->stopping);
+    fore_helper_observer_set(&observer, backlog->space->observer, &backlog->stopping);
     pthread_mutex_lock(&backlog->lock);
 
     while (!backlog->stopping) {

@@ -154,27 +154,3 @@ void fore_target_fini(struct fore_target *target)
     free((char *)target->key);
     free((char *)target->url);
 }
-
-static bool is_stopping(void *context)
-{
-    return *((struct fore_helper_observer *)context)->stopping;
-}
-
-static void pass_warning(void *context, const char *message)
-{
-    const struct fore_observer *outer = ((struct fore_helper_observer *)context)->outer;
-
-    if (outer != NULL && outer->warn != NULL)
-        outer->warn(outer->context, message);
-}
-
-void fore_helper_observer_set(struct fore_helper_observer *helper,
-                              const struct fore_namespace *space, const atomic_bool *stopping)
-{
-    *helper = (struct fore_helper_observer){
-        {sizeof helper->observer, helper, .interrupted = is_stopping, .warn = pass_warning},
-        space->observer,
-        stopping,
-    };
-    fore_observer_set(&helper->observer);
-}

@@ -109,7 +109,7 @@ static void *scout(void *argument)
     struct fore_scouts *scouts = argument;
     struct fore_helper_observer observer;
 
-    fore_helper_observer_set(&observer, scouts->space, &scouts->stopping);
+    fore_helper_observer_set(&observer, scouts->space->observer, &scouts->stopping);
     pthread_mutex_lock(&scouts->lock);
 
     while (scouts->count > 0 || !scouts->stopping) {

@@ -3,6 +3,7 @@
 #ifndef FORE_NAMESPACE_STATE_H
 #define FORE_NAMESPACE_STATE_H
 
+#include "base/observer.h"
 #include "base/thread.h"
 #include "namespace/edition.h"
 #include "namespace/guess.h"
@@ -88,15 +89,5 @@ void fore_namespace_note_change(struct fore_namespace *space, const char *url);
 
 /* Tells the thread's wait listener. */
 void fore_note_waiting(bool waiting);
-
-/* The observer of a background thread: it warns the namespace's, and stops with the flag. */
-struct fore_helper_observer {
-    struct fore_observer observer;
-    const struct fore_observer *outer;
-    const atomic_bool *stopping;
-};
-
-void fore_helper_observer_set(struct fore_helper_observer *helper,
-                              const struct fore_namespace *space, const atomic_bool *stopping);
 
 #endif

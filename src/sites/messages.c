@@ -35,6 +35,19 @@ void fore_survey_fini(struct fore_survey *survey)
     *survey = (struct fore_survey){0};
 }
 
+static int compare_offers(const void *left, const void *right)
+{
+    return fore_compare(((const struct fore_offer *)left)->sequence,
+                        ((const struct fore_offer *)right)->sequence);
+}
+
+void fore_survey_sort(struct fore_survey *survey)
+{
+    if (fore_survey_count(survey) > 0)
+        qsort(survey->offers.data, fore_survey_count(survey), sizeof(struct fore_offer),
+              compare_offers);
+}
+
 static bool is_set(const json_t *object, const char *name)
 {
     return json_is_true(json_object_get(object, name));

@@ -35,7 +35,7 @@ struct fore_site_request {
     bool merges;
     uint64_t wait_ns; /* how long the answer may wait for it to be whole */
     bool is_read;     /* an evaluator asks, so the step counts for learning */
-    bool is_damaged;  /* a reader found it so: it is dropped, and nothing is started */
+    bool is_damaged;  /* a reader found it so: the site checks it, and replaces it if need be */
 
     /* A copy that is not urgent is made in the background. */
     struct fore_urgency urgency;
@@ -83,6 +83,8 @@ struct fore_site_receipt {
 void fore_site_request_fini(struct fore_site_request *request);
 void fore_offer_fini(struct fore_offer *offer);
 void fore_survey_fini(struct fore_survey *survey);
+
+void fore_survey_sort(struct fore_survey *survey);
 
 static inline size_t fore_survey_count(const struct fore_survey *survey)
 {

@@ -41,6 +41,9 @@ struct fore_sites_options {
 
     /* May be NULL. In a cluster: whether this member is the one that copies the run now. */
     bool (*owns)(void *context, const char *run);
+
+    /* May be NULL. Whether a booking and leases may be written to the run. Neither may wait. */
+    bool (*may_write)(void *context, const char *run);
     void *context;
 };
 
@@ -61,7 +64,8 @@ struct fore_declaration {
     struct fore_schedule schedule;
 };
 
-/* In the place of all earlier declarations. */
+/* In the place of all earlier declarations. Sites that remember do nothing before the first call,
+ * which may have none. */
 FORE_MUST_USE enum fore_status fore_sites_declare(struct fore_sites *sites,
                                                   const struct fore_declaration *declarations,
                                                   size_t count, struct fore_error *error);
