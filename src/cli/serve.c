@@ -224,6 +224,7 @@ const struct command serve_command = {
             [SERVE_NODE_NAME] = {"node-name", "NAME", "this node's name in its cluster"},
             [SERVE_ADVERTISE] = {"advertise", "HOST[:PORT]", "where the cluster reaches this node"},
             [SERVE_CHECK] = {"check", NULL, "only check the config and the options"},
+            [SERVE_SITE] = {"site", "[NAME=]URL", "keep copies of checkpoints for evaluators there"},
             [SERVE_READ_ONLY] = {"read-only", NULL, "refuse all writes"},
             [SERVE_WRITE_BACK] = {"write-back", NULL,
                                   "acknowledge a write once it is on the local disk"},

@@ -14,6 +14,7 @@ enum serve_option {
     SERVE_NODE_NAME,
     SERVE_ADVERTISE,
     SERVE_CHECK,
+    SERVE_SITE,
 
     /* Those from here on describe the mounts of a node without a file. */
     SERVE_READ_ONLY,
@@ -32,7 +33,8 @@ FORE_MUST_USE enum fore_status serve_configure(const struct arguments *arguments
                                                struct serve_setup *setup, bool *misused,
                                                struct fore_error *error);
 
-/* Refuses mounts that cannot work on this machine, and warns of what is risky. */
+/* Refuses mounts and sites that cannot work on this machine, and warns of what is risky. Unless it
+ * only checks, it makes the folders of sites. */
 FORE_MUST_USE enum fore_status serve_inspect(const struct arguments *arguments,
                                              const struct serve_setup *setup,
                                              struct fore_error *error);

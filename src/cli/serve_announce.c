@@ -1,9 +1,11 @@
 /* What `forefeed serve` prints once it is ready. It names where the key is, and never the secret.
  */
 
+#include "base/units.h"
 #include "cli/serve.h"
 #include "cli/terminal.h"
 #include "format/text.h"
+#include "server/config_sites.h"
 #include "store/url.h"
 
 static void print_json(const struct serve_setup *setup, const char *url)
@@ -20,6 +22,9 @@ static void print_json(const struct serve_setup *setup, const char *url)
                          : json_pack("{s:s, s:o, s:o}", "url", url, "mounts", names, "key_file",
                                      fore_json_text(key_file[0] != 0 ? key_file : NULL));
 
+    if (config->site_count > 0)
+        json_object_set_new(report, "sites", fore_config_name_sites(config));
+
     json_dumpf(report, stdout, 0);
     json_decref(report);
     putchar('\n');
@@ -35,6 +40,27 @@ static void print_mounts(const struct fore_node_config *config)
         printf("  s3://%s  is  ", mount->name);
         terminal_print_text(stdout, fore_url_show(mount->url).text);
         printf("  (%s%s)\n", writes[mount->writes], mount->anonymous ? "; anyone may read" : "");
+    }
+}
+
+static void print_site(const struct fore_node_config *config, const struct fore_site_settings *site)
+{
+    printf("\nThe site %s keeps copies of checkpoints in ", site->name);
+    terminal_print_text(stdout, fore_url_show(site->url).text);
+
+    if (site->size_bytes > 0)
+        printf(", up to %s", fore_size_format(site->size_bytes).text);
+    if (site->bytes_per_second > 0)
+        printf(", at %s/s at most", fore_size_format(site->bytes_per_second).text);
+    putchar('\n');
+
+    for (size_t i = 0; i < config->evaluation_count; i++) {
+        if (strcmp(config->evaluations[i].site, site->name) != 0)
+            continue;
+
+        fputs("  of ", stdout);
+        terminal_print_text(stdout, fore_url_show(config->evaluations[i].run).text);
+        putchar('\n');
     }
 }
 
@@ -74,6 +100,9 @@ static void print_text(const struct serve_setup *setup, const char *url)
     else
         printf("Serving S3 at %s, with a dashboard at %s/-/\n", url, url);
     print_mounts(setup->config);
+
+    for (size_t i = 0; i < setup->config->site_count; i++)
+        print_site(setup->config, &setup->config->sites[i]);
 
     if (url == NULL || key->id[0] == 0)
         return;

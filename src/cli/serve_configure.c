@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/observer.h"
 #include "base/units.h"
 #include "cli/serve.h"
@@ -11,6 +12,7 @@
 #include "server/config_cluster.h"
 #include "server/config_file.h"
 #include "server/config_listen.h"
+#include "server/config_sites.h"
 #include "store/url.h"
 
 static bool has(const struct arguments *arguments, enum serve_option option)
@@ -24,6 +26,9 @@ static enum fore_status check_usage(const struct arguments *arguments, struct fo
         return fore_fail(error, FORE_INVALID, "give either URLs to serve or --config FILE");
     if (has(arguments, SERVE_READ_ONLY) && has(arguments, SERVE_WRITE_BACK))
         return fore_fail(error, FORE_INVALID, "--read-only and --write-back exclude each other");
+    if (has(arguments, SERVE_CONFIG) && has(arguments, SERVE_SITE))
+        return fore_fail(error, FORE_INVALID,
+                         "--site goes with URLs; with --config, the file lists the sites");
 
     for (enum serve_option option = SERVE_READ_ONLY; option <= SERVE_FRESH_FOR; option++) {
         if (has(arguments, SERVE_CONFIG) && has(arguments, option))
@@ -59,27 +64,52 @@ static enum fore_status describe_mount(const struct arguments *arguments, struct
     return status;
 }
 
-static enum fore_status add_mount(const struct arguments *arguments, const char *operand,
-                                  struct fore_node_config *config, struct fore_error *error)
+/* Splits [NAME=]URL into new strings, which the caller frees even after a failure. */
+static enum fore_status split_place(const char *operand, char **name, char **url,
+                                    struct fore_error *error)
 {
     size_t length = chosen_name_length(operand);
-    struct fore_mount *mount = NULL;
-    char *url;
-    enum fore_status status = fore_url_normalize(operand + length + (length > 0), &url, error);
+    enum fore_status status = fore_url_normalize(operand + length + (length > 0), url, error);
 
     if (status != FORE_OK)
         return status;
 
-    char *name = length > 0 ? strndup(operand, length) : fore_mount_name_of(url);
+    *name = length > 0 ? strndup(operand, length) : fore_mount_name_of(*url);
+    return *name != NULL ? FORE_OK : fore_fail_memory(error);
+}
 
-    status = name != NULL ? fore_node_config_add_mount(config, name, url, &mount, error)
-                          : fore_fail_memory(error);
+static enum fore_status add_mount(const struct arguments *arguments, const char *operand,
+                                  struct fore_node_config *config, struct fore_error *error)
+{
+    struct fore_mount *mount = NULL;
+    char *name = NULL;
+    char *url = NULL;
+    enum fore_status status = split_place(operand, &name, &url, error);
+
+    if (status == FORE_OK)
+        status = fore_node_config_add_mount(config, name, url, &mount, error);
     free(name);
     free(url);
 
     if (status == FORE_EXISTS)
         fore_error_append(error, "; choose names with NAME=URL");
     return status == FORE_OK ? describe_mount(arguments, mount, error) : status;
+}
+
+static enum fore_status add_site(const char *operand, struct fore_node_config *config,
+                                 struct fore_error *error)
+{
+    struct fore_site_settings site = {0};
+    enum fore_status status = split_place(operand, &site.name, &site.url, error);
+
+    if (status == FORE_OK)
+        status = fore_config_add_site(config, &site, error);
+    free(site.name);
+    free(site.url);
+
+    if (status == FORE_EXISTS)
+        fore_error_append(error, "; choose names with NAME=URL");
+    return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "--site");
 }
 
 static enum fore_status apply_cluster_options(const struct arguments *arguments,
@@ -110,6 +140,9 @@ static enum fore_status apply_options(const struct arguments *arguments,
 
     for (size_t i = 0; status == FORE_OK && i < arguments->operands.count; i++)
         status = add_mount(arguments, arguments->operands.items[i], config, error);
+
+    for (size_t i = 0; status == FORE_OK && i < arguments->values[SERVE_SITE].count; i++)
+        status = add_site(arguments->values[SERVE_SITE].items[i], config, error);
 
     if (status == FORE_OK)
         status = fore_settings_set_cache_dir(&config->settings,
@@ -203,6 +236,11 @@ static void warn_of_exposure(const struct serve_setup *setup, const struct fore_
     }
 }
 
+static bool is_of_site(const struct fore_node_config *config, const struct fore_mount *mount)
+{
+    return mount >= config->mounts + config->mount_count - config->site_mount_count;
+}
+
 static enum fore_status inspect_folder(const struct arguments *arguments,
                                        const struct serve_setup *setup,
                                        const struct fore_mount *mount, struct fore_error *error)
@@ -211,6 +249,9 @@ static enum fore_status inspect_folder(const struct arguments *arguments,
     struct stat about;
 
     if (stat(mount->url, &about) != 0) {
+        if (errno == ENOENT && is_of_site(setup->config, mount))
+            return FORE_OK;
+
         fore_error_format_errno(error, "the mount %s has no folder at %s", mount->name, mount->url);
         fore_warn("%s", error->message);
         return FORE_OK;
@@ -225,11 +266,11 @@ static enum fore_status inspect_folder(const struct arguments *arguments,
 }
 
 /* A shell that was set up as the node's client is an easy place to start it from again. */
-static enum fore_status inspect_endpoint(const struct fore_node_config *config,
+static enum fore_status inspect_endpoint(const struct fore_node_config *config, const char *profile,
                                          struct fore_error *error)
 {
     struct fore_aws aws;
-    enum fore_status status = fore_aws_init(&aws, "", true, error);
+    enum fore_status status = fore_aws_init(&aws, profile, true, error);
 
     if (status != FORE_OK)
         return status;
@@ -243,12 +284,35 @@ static enum fore_status inspect_endpoint(const struct fore_node_config *config,
     return status;
 }
 
+static enum fore_status inspect_site(const struct arguments *arguments,
+                                     const struct fore_node_config *config,
+                                     const struct fore_site_settings *site,
+                                     struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+    struct stat about;
+
+    if (site->profile != NULL)
+        status = inspect_endpoint(config, site->profile, error);
+    else if (!fore_url_is_path(site->url))
+        return FORE_OK;
+    else if (stat(site->url, &about) == 0 && !S_ISDIR(about.st_mode))
+        status = fore_fail(error, FORE_INVALID, "%s is a file, and not a folder", site->url);
+    else if (!has(arguments, SERVE_CHECK) && fore_folder_make(site->url, 0777) != 0)
+        status = fore_fail_errno(error, "making the folder %s", site->url);
+
+    return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "site %s", site->name);
+}
+
 enum fore_status serve_inspect(const struct arguments *arguments, const struct serve_setup *setup,
                                struct fore_error *error)
 {
     const struct fore_node_config *config = setup->config;
     enum fore_status status = FORE_OK;
     bool uses_s3 = false;
+
+    for (size_t i = 0; status == FORE_OK && i < config->site_count; i++)
+        status = inspect_site(arguments, config, &config->sites[i], error);
 
     for (size_t i = 0; status == FORE_OK && i < config->mount_count; i++) {
         const struct fore_mount *mount = &config->mounts[i];
@@ -263,7 +327,7 @@ enum fore_status serve_inspect(const struct arguments *arguments, const struct s
     }
 
     if (status == FORE_OK && uses_s3)
-        status = inspect_endpoint(config, error);
+        status = inspect_endpoint(config, "", error);
 
     /* No file is named where the key came from FOREFEED_KEY, which nodes may well share. */
     if (status == FORE_OK && config->cluster.name != NULL &&

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "loader/contract.h"
+#include "server/config_sites.h"
 #include "server/offload.h"
 #include "server/pages.h"
 #include "server/placed.h"
@@ -24,6 +25,13 @@ struct route {
 void fore_admin_refuse(struct fore_visit *visit, unsigned status, const char *text)
 {
     fore_visit_answer_json(visit, status, json_pack("{s:o}", "error", fore_json_text(text)));
+}
+
+unsigned fore_admin_status_of(enum fore_status status)
+{
+    if (status == FORE_INVALID)
+        return 400;
+    return status == FORE_DENIED ? 403 : 503;
 }
 
 /* The identity of an object on S3 is its endpoint, a space and its URL. */
@@ -63,7 +71,7 @@ static void list_mounts(struct fore_visit *visit)
     }
     fore_visit_answer_json(
         visit, 200,
-        json_pack("{s:o, s:o*}", "mounts", mounts, "cluster", fore_placed_describe_chart(visit)));
+        json_pack("{s:o, s:o*, s:o*}", "mounts", mounts, "cluster", fore_placed_describe_chart(visit), "sites", fore_config_name_sites(visit->config)));
 }
 
 static json_t *describe_task(const struct fore_warm_report *report)
@@ -99,10 +107,7 @@ static void add_task(struct fore_visit *visit)
 
     if (status != FORE_OK) {
         fore_admin_refuse(visit,
-                          status == FORE_INVALID  ? 400
-                          : status == FORE_DENIED ? 403
-                                                  : 503,
-                          error.message);
+fore_admin_status_of(status),                          error.message);
         return;
     }
 
@@ -183,6 +188,10 @@ static const struct route routes[] = {
     {"POST", "/-/hints", "PostHint", fore_admin_post_hint},
     {"GET", FORE_HINT_PATH, "GetHint", fore_admin_show_hint},
     {"DELETE", FORE_HINT_PATH, "CancelHint", fore_admin_cancel_hint},
+    {"GET", FORE_SITES_PATH, "ListSites", fore_admin_list_sites},
+    {"POST", FORE_NOTICES_PATH, "PostNotice", fore_admin_post_notice},
+    {"POST", FORE_SURVEYS_PATH, "PostSurvey", fore_admin_post_survey},
+    {"POST", FORE_COPIES_PATH, "PostCopy", fore_admin_post_copy},
     {"PUT", FORE_OFFLOAD_PATH, "RegisterConsumer", fore_offload_register},
     {"POST", FORE_OFFLOAD_PATH, "OrderStep", fore_offload_order},
     {"DELETE", FORE_OFFLOAD_PATH, "DismissConsumer", fore_offload_dismiss},

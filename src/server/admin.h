@@ -9,10 +9,18 @@
 
 void fore_admin_refuse(struct fore_visit *visit, unsigned status, const char *text);
 
+/* The HTTP status of a failure. */
+unsigned fore_admin_status_of(enum fore_status status);
+
 void fore_admin_post_hint(struct fore_visit *visit);
 void fore_admin_list_hints(struct fore_visit *visit);
 void fore_admin_show_hint(struct fore_visit *visit);
 void fore_admin_cancel_hint(struct fore_visit *visit);
+
+void fore_admin_list_sites(struct fore_visit *visit);
+void fore_admin_post_notice(struct fore_visit *visit);
+void fore_admin_post_survey(struct fore_visit *visit);
+void fore_admin_post_copy(struct fore_visit *visit);
 
 /* For a member that asks how far this one is with a hint. */
 void fore_admin_tell_hint_progress(struct fore_visit *visit);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "server/config_cluster.h"
 #include "server/config_listen.h"
+#include "server/config_sites.h"
 #include "server/config_transforms.h"
 #include "store/store.h"
 #include "store/url.h"
@@ -52,6 +53,8 @@ void fore_node_config_unref(struct fore_node_config *config)
 {
     if (config == NULL || --config->references > 0)
         return;
+
+    fore_config_free_sites(config);
 
     for (size_t i = 0; i < config->key_count; i++) {
         free(config->keys[i].id);
@@ -290,6 +293,7 @@ enum fore_status fore_node_config_inherit(struct fore_node_config *config,
     note_difference(differences, "transforms.memory",
                     config->transforms.memory_bytes != running->transforms.memory_bytes);
     note_difference(differences, "cluster", fore_config_clusters_differ(config, running));
+    note_difference(differences, "sites", fore_config_sites_differ(config, running));
 
     config->listen = running->listen;
     config->settings = running->settings;
@@ -305,6 +309,9 @@ enum fore_status fore_node_config_inherit(struct fore_node_config *config,
     enum fore_status status = copied && !differences->failed
                                   ? fore_config_copy_cluster(config, running, error)
                                   : fore_fail_memory(error);
+
+    if (status == FORE_OK)
+        status = fore_config_copy_sites(config, running, error);
 
     for (size_t i = 0; status == FORE_OK && i < config->mount_count; i++)
         status = fore_config_check_shared(config, &config->mounts[i], error);

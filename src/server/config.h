@@ -12,6 +12,7 @@
 #include "cluster/settings.h"
 #include "namespace/mount.h"
 #include "server/log.h"
+#include "sites/sites.h"
 
 #define FORE_DEFAULT_LISTEN "127.0.0.1:9400"
 
@@ -51,6 +52,12 @@ struct fore_node_config {
 
     struct fore_mount *mounts;
     size_t mount_count;
+    size_t site_mount_count; /* so many of the last mounts were made for sites */
+
+    struct fore_site_settings sites[FORE_SITES_MAX];
+    size_t site_count;
+    struct fore_declaration *evaluations; /* each names its site */
+    size_t evaluation_count;
 
     struct fore_cluster_settings cluster;
     struct fore_key peer_key; /* not among `keys`; its id is NULL outside a cluster */

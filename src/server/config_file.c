@@ -15,6 +15,7 @@
 #include "server/config_cluster.h"
 #include "server/config_listen.h"
 #include "server/config_reader.h"
+#include "server/config_sites.h"
 #include "server/config_transforms.h"
 
 #define VERSION 1
@@ -240,7 +241,7 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
         fore_config_expect(reader, root, "the file",
                            FORE_NAMES("version", "listen", "tls", "keys", "metrics_token",
                                       "metrics_token_file", "cache", "buffer_dir", "mounts",
-                                      "limits", "transforms", "log", "cluster"));
+                                      "limits", "transforms", "log", "cluster", "sites", "evaluations"));
 
     read_listen(reader, root, config);
     read_tls(reader, root, config);
@@ -255,10 +256,13 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
     for (item = fore_config_list(reader, root, "mounts"); item != NULL; item = item->next)
         read_mount(reader, item->value, config);
 
+    fore_config_read_sites(reader, root, config);
+    fore_config_read_evaluations(reader, root, config);
+
     for (item = fore_config_list(reader, root, "keys"); item != NULL; item = item->next)
         read_key(reader, item->value, config);
 
-    if (config->mount_count == 0)
+    if (config->mount_count == config->site_mount_count)
         fore_config_refuse(reader, fore_config_line(root, "mounts"),
                            "there is nothing to serve; add mounts: [{name: data, url: URL}]");
 }

@@ -9,6 +9,7 @@
 #include "net/headers.h"
 #include "net/reply.h"
 #include "server/gateway.h"
+#include "server/node_sites.h"
 #include "server/placed.h"
 #include "store/metadata.h"
 
@@ -177,6 +178,21 @@ static enum fore_status fetch(struct reading *reading, struct fore_error *error)
     return status;
 }
 
+static void note_read(const struct reading *reading)
+{
+    const struct fore_visit *visit = reading->visit;
+
+    if (visit->key != NULL && visit->key->is_peer)
+        return;
+
+    if (visit->node->cluster != NULL)
+        fore_hints_note_read(visit->node->cluster->hints, visit->location,
+                             fore_edition_info(reading->edition)->size_bytes, reading->span.offset,
+                             reading->span.length, fore_visit_is_placed(visit));
+
+    fore_node_note_read(visit->node, visit->config, visit->location);
+}
+
 /* What is remembered of an object may be why a request fails, so then the origin is asked. */
 static bool prepare(struct reading *reading, struct fore_refusal *refusal)
 {
@@ -204,11 +220,7 @@ static bool prepare(struct reading *reading, struct fore_refusal *refusal)
         if (!fore_placed_admit(visit, reading->edition, reading->span, refusal))
             return false;
 
-        if (visit->node->cluster != NULL && (visit->key == NULL || !visit->key->is_peer))
-            fore_hints_note_read(visit->node->cluster->hints, visit->location,
-                                 fore_edition_info(reading->edition)->size_bytes,
-                                 reading->span.offset, reading->span.length,
-                                 fore_visit_is_placed(visit));
+        note_read(reading);
 
         enum fore_status status = fetch(reading, &refusal->error);
 

@@ -11,6 +11,7 @@
 #include "server/config_cluster.h"
 #include "server/listener.h"
 #include "server/multiparts.h"
+#include "server/node_sites.h"
 #include "server/offload.h"
 
 static enum fore_status attach_mounts(struct fore_node *node, const struct fore_node_config *config,
@@ -68,6 +69,8 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
     if (status == FORE_OK)
         status = fore_multiparts_open(node->space, &node->multiparts, error);
     if (status == FORE_OK)
+        status = fore_node_open_sites(node, config, error);
+    if (status == FORE_OK)
         status = fore_watch_open(node, &node->watch, error);
     if (status == FORE_OK && (node->transformer = fore_transformer_open(node, config)) == NULL)
         status = fore_fail_memory(error);
@@ -76,7 +79,9 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
 
     if (status == FORE_OK && node->cluster != NULL)
         fore_cluster_enter(node->cluster);
-    return status;
+
+    node->has_entered = true;
+    return status == FORE_OK ? fore_node_declare(node, config, error) : status;
 }
 
 enum fore_status fore_node_open(struct fore_node_config *config, struct fore_node **node,
@@ -127,8 +132,10 @@ void fore_node_close(struct fore_node *node, uint64_t patience_ns)
 
     fore_cluster_leave(node->cluster);
     fore_transformer_stop(node->transformer);
+    fore_sites_stop(node->sites);
     fore_listener_stop(node->listener, deadline_ns);
     fore_transformer_close(node->transformer);
+    fore_sites_close(node->sites);
 
     if (node->watch != NULL)
         fore_watch_close(node->watch);
@@ -153,6 +160,8 @@ enum fore_status fore_node_reconfigure(struct fore_node *node, struct fore_node_
 {
     enum fore_status status = attach_mounts(node, config, error);
 
+    if (status == FORE_OK)
+        status = fore_node_declare(node, config, error);
     if (status != FORE_OK)
         return status;
 

@@ -16,6 +16,8 @@ struct fore_node {
     struct fore_warmer *warmer;
     struct fore_cluster *cluster;   /* NULL outside one */
     struct fore_handover *handover; /* likewise */
+    atomic_bool has_entered;        /* its cluster, or has given up waiting for that */
+    struct fore_sites *sites;       /* NULL without any */
     struct fore_watch *watch;
     struct fore_multiparts *multiparts;
     struct fore_transformer *transformer;
@@ -38,7 +40,8 @@ FORE_MUST_USE enum fore_status fore_node_open(struct fore_node_config *config,
  * long in all. Takes NULL. */
 void fore_node_close(struct fore_node *node, uint64_t patience_ns);
 
-/* New requests follow its keys, mounts, token and logging. After a failure, the old one holds. */
+/* New requests follow its keys, mounts, token and logging, and sites its evaluations. After a
+ * failure, the old one holds. */
 FORE_MUST_USE enum fore_status fore_node_reconfigure(struct fore_node *node,
                                                      struct fore_node_config *config,
                                                      struct fore_error *error);

@@ -10,6 +10,7 @@
 #include "server/metrics.h"
 #include "server/status.h"
 #include "server/status_cluster.h"
+#include "server/status_sites.h"
 
 #define BEARER "Bearer "
 
@@ -124,6 +125,9 @@ static void answer_status(struct fore_visit *visit)
 
     json_t *status = fore_status_describe(visit->node->watch, visit->config, key, seconds);
 
+    if (visit->node->sites != NULL)
+        json_object_set_new(status, "sites",
+                            fore_status_describe_sites(visit->node->sites, visit->config, key));
     if (visit->node->cluster != NULL)
         json_object_set_new(status, "cluster_name",
                             fore_json_text(visit->node->cluster->settings->name));
@@ -143,7 +147,7 @@ static void answer_cluster(struct fore_visit *visit)
     const struct fore_key *key = find_viewer(visit);
 
     if (key != NULL && require_cluster(visit))
-        answer_figures(visit, fore_status_describe_cluster(visit->node, key));
+        answer_figures(visit, fore_status_describe_cluster(visit->node, visit->config, key));
 }
 
 static void answer_draining(struct fore_visit *visit)

@@ -6,6 +6,7 @@
 #include "cluster/changes.h"
 #include "server/admin.h"
 #include "server/gateway_uploads.h"
+#include "server/site_requests.h"
 #include "server/status_cluster.h"
 
 struct route {
@@ -44,6 +45,7 @@ static const struct route routes[] = {
     {"GET", "handover", "PeerHandover", fore_peer_answer_handover},
     {"POST", "handover", "PeerHandover", fore_peer_answer_handover},
     {"POST", "uploads", "PeerUploads", fore_peer_answer_uploads},
+    {"POST", FORE_SITES_ROUTE, "PeerSites", fore_peer_answer_site_request},
 };
 
 static bool matches(const struct route *route, const struct fore_http_request *request)

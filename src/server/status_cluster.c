@@ -9,6 +9,7 @@
 #include "cluster/hints.h"
 #include "cluster/steward.h"
 #include "server/status.h"
+#include "server/status_sites.h"
 
 #define PATIENCE_NS (2 * FORE_SECOND_NS)
 #define FRESH_NS FORE_SECOND_NS
@@ -72,6 +73,9 @@ static json_t *describe_self(struct fore_node *node)
     json_object_set_new(figures, "etcd_connected",
                         json_boolean(fore_board_state(node->cluster->board).connected));
     json_object_set_new(figures, "hot", fore_hints_hot(node->cluster->hints));
+
+    if (node->sites != NULL)
+        json_object_set_new(figures, "sites", fore_sites_report(node->sites, NULL, NULL));
     return figures;
 }
 
@@ -104,6 +108,7 @@ static json_t *describe_member(const struct fore_member *member, json_t *answer,
         json_object_update_missing(row, answer);
 
     json_object_del(row, "hot");
+    json_object_del(row, "sites");
     return row;
 }
 
@@ -179,13 +184,14 @@ static json_t *name_absent(struct fore_cluster *cluster, const struct fore_chart
     return names;
 }
 
-json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_key *key)
+json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_node_config *config, const struct fore_key *key)
 {
     struct fore_cluster *cluster = node->cluster;
     struct fore_chart *chart = fore_cluster_hold_chart(cluster);
     json_t *answers = take_census(node, chart);
     json_t *nodes = json_array();
     json_t *files = json_object();
+    json_t *sites = NULL;
 
     json_object_set_new(answers, cluster->name, describe_self(node));
 
@@ -194,19 +200,20 @@ json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_k
         json_t *answer = json_object_get(answers, member->name);
 
         add_heat(files, json_object_get(answer, "hot"), key);
+        fore_status_add_sites(&sites, json_object_get(answer, "sites"), member->name, config, key);
         json_array_append_new(nodes, describe_member(member, answer, key));
     }
 
     struct fore_board_state etcd = fore_board_state(cluster->board);
     json_t *status =
-        json_pack("{s:o, s:o, s:I, s:{s:b, s:o}, s:I, s:I, s:o, s:o, s:o, s:o}", "name",
+        json_pack("{s:o, s:o, s:I, s:{s:b, s:o}, s:I, s:I, s:o, s:o, s:o, s:o, s:o*}", "name",
                   fore_json_text(cluster->settings->name), "node", fore_json_text(cluster->name),
                   "revision", (json_int_t)chart->revision, "etcd", "connected", etcd.connected,
                   "error", fore_json_text(etcd.connected ? NULL : etcd.error.message), "strangers",
                   (json_int_t)etcd.strangers, "hint_space_bytes",
                   (json_int_t)fore_min(fore_cluster_hint_space_bytes(cluster), INT64_MAX), "nodes",
                   nodes, "drained", name_absent(cluster, chart), "hot", take_hottest(files),
-                  "hints", describe_hints(cluster, key));
+                  "hints", describe_hints(cluster, key), "sites", sites);
 
     json_decref(files);
     json_decref(answers);

@@ -1,0 +1,91 @@
+/* A node's sites. In a cluster each run has one owner: the member with the strongest claim to it. */
+
+#include "server/node_sites.h"
+
+#include <stdlib.h>
+
+#include "cluster/cluster.h"
+#include "server/config_sites.h"
+#include "store/url.h"
+
+#define MANIFEST_ENDING "/manifest.json"
+
+bool fore_node_find_owner(struct fore_node *node, const char *run, struct fore_member *owner)
+{
+    if (node->cluster == NULL)
+        return false;
+
+    struct fore_chart *chart = fore_cluster_hold_chart(node->cluster);
+    const struct fore_member *members = fore_chart_members(chart);
+    uint64_t lot = fore_placement_block(fore_placement_object(run), 0);
+    uint16_t place;
+    bool is_another =
+        fore_placement_rank(members, fore_chart_member_count(chart), lot, &place, 1) == 1 &&
+        strcmp(members[place].name, node->cluster->name) != 0;
+
+    if (is_another)
+        *owner = members[place];
+
+    fore_chart_unref(chart);
+    return is_another;
+}
+
+/* Until it has heard of the others, a member would take every run for its own. */
+static bool owns(void *context, const char *run)
+{
+    struct fore_node *node = context;
+    struct fore_member owner;
+
+    return node->has_entered && !fore_node_find_owner(node, run, &owner);
+}
+
+enum fore_status fore_node_open_sites(struct fore_node *node, const struct fore_node_config *config,
+                                      struct fore_error *error)
+{
+    struct fore_sites_options options = {
+        .cache = fore_namespace_cache(node->space),
+        .settings = &config->settings,
+        .observer = &fore_log_observer,
+        .sites = config->sites,
+        .site_count = config->site_count,
+        .remembers = true,
+        .owns = node->cluster != NULL ? owns : NULL,
+        .context = node,
+    };
+
+    return config->site_count > 0 ? fore_sites_open(&options, &node->sites, error) : FORE_OK;
+}
+
+enum fore_status fore_node_declare(struct fore_node *node, const struct fore_node_config *config,
+                                   struct fore_error *error)
+{
+    if (node->sites == NULL)
+        return FORE_OK;
+
+    enum fore_status status =
+        fore_sites_declare(node->sites, config->evaluations, config->evaluation_count, error);
+
+    return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "evaluations");
+}
+
+void fore_node_note_read(struct fore_node *node, const struct fore_node_config *config,
+                         struct fore_location location)
+{
+    const char *slash = node->sites != NULL ? strrchr(location.key, '/') : NULL;
+    struct fore_error ignored;
+
+    if (slash == NULL || strcmp(slash, MANIFEST_ENDING) != 0)
+        return;
+
+    char *url = fore_url_join(location.mount->url, location.key);
+    char *checkpoint = url != NULL ? fore_url_parent(url) : NULL;
+    char *run = checkpoint != NULL ? fore_url_parent(checkpoint) : NULL;
+
+    /* A copy is a run too, but not one to copy. */
+    if (run != NULL && fore_config_check_apart(config, run, &ignored) == FORE_OK)
+        fore_sites_note_read(node->sites, url);
+
+    free(run);
+    free(checkpoint);
+    free(url);
+}
