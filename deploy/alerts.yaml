@@ -123,3 +123,28 @@ groups:
         annotations:
           summary: "Hints fill nearly all their space, as {{ $labels.instance }} sees it."
           action: New hints get fewer replicas. Raise hint_space, or shorten the hints' TTL.
+
+  - name: forefeed-sites
+    rules:
+      - alert: ForefeedSiteFailing
+        expr: forefeed_site_errors > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The site {{ $labels.site }} of {{ $labels.instance }} fails to copy."
+          action: forefeed status says why. It may be full, or the origin out of reach.
+
+      - alert: ForefeedSiteNearlyFull
+        expr: forefeed_site_used_bytes > 0.9 * (forefeed_site_capacity_bytes > 0)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The site {{ $labels.site }} of {{ $labels.instance }} is nearly full."
+          action: Raise its size, or lower the keep or the ttl of its evaluations.
+
+      - alert: ForefeedSiteLagging
+        expr: forefeed_site_lag_seconds > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "A copy to {{ $labels.site }} of {{ $labels.instance }} is 30 minutes behind."
+          action: Check the link and its bandwidth, or copy fewer steps or tensors.

@@ -256,3 +256,55 @@ tests:
             exp_annotations:
               summary: Hints fill nearly all their space, as ill sees it.
               action: New hints get fewer replicas. Raise hint_space, or shorten the hints' TTL.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_site_errors{job="forefeed",instance="ill",site="west"}
+        values: 2+0x30
+      - series: forefeed_site_errors{job="forefeed",instance="well",site="west"}
+        values: 0 1 1 0+0x27
+    alert_rule_test:
+      - {alertname: ForefeedSiteFailing, eval_time: 9m}
+      - alertname: ForefeedSiteFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: forefeed, instance: ill, site: west}
+            exp_annotations:
+              summary: The site west of ill fails to copy.
+              action: forefeed status says why. It may be full, or the origin out of reach.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_site_used_bytes{job="forefeed",instance="ill",site="west"}
+        values: 950+0x30
+      - series: forefeed_site_capacity_bytes{job="forefeed",instance="ill",site="west"}
+        values: 1000+0x30
+      - series: forefeed_site_used_bytes{job="forefeed",instance="well",site="west"}
+        values: 950+0x30
+      - series: forefeed_site_capacity_bytes{job="forefeed",instance="well",site="west"}
+        values: 0+0x30
+    alert_rule_test:
+      - {alertname: ForefeedSiteNearlyFull, eval_time: 14m}
+      - alertname: ForefeedSiteNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: forefeed, instance: ill, site: west}
+            exp_annotations:
+              summary: The site west of ill is nearly full.
+              action: Raise its size, or lower the keep or the ttl of its evaluations.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_site_lag_seconds{job="forefeed",instance="ill",site="west"}
+        values: 0+60x40
+      - series: forefeed_site_lag_seconds{job="forefeed",instance="well",site="west"}
+        values: 120+0x40
+    alert_rule_test:
+      - {alertname: ForefeedSiteLagging, eval_time: 29m}
+      - alertname: ForefeedSiteLagging
+        eval_time: 32m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: forefeed, instance: ill, site: west}
+            exp_annotations:
+              summary: A copy to west of ill is 30 minutes behind.
+              action: Check the link and its bandwidth, or copy fewer steps or tensors.

@@ -11,6 +11,12 @@ mounts:
   - {name: data, url: "s3://my-bucket/datasets", read_only: true, fresh_for: 10m}
   - {name: runs, url: "s3://my-bucket/runs"}
 
+# At an evaluation site: keep a copy of each checkpoint that is evaluated here.
+# sites:
+#   - {name: west, url: /var/lib/forefeed/copies, size: 2TB, bandwidth: 1Gbit}
+# evaluations:
+#   - {run: "s3://my-bucket/runs/gpt", every: 1000}
+
 # Without keys, the node makes one and keeps it in /var/lib/forefeed/node-key.
 # keys:
 #   - {id: admin, secret_file: admin.secret}

@@ -1,9 +1,12 @@
-/* Reads the members of a node's answer. */
+/* Reads the members of a node's answer, and prints those that are text. */
 
 #include "cli/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+#include "base/numbers.h"
+#include "cli/terminal.h"
 
 double report_number(const json_t *object, const char *name)
 {
@@ -76,4 +79,26 @@ size_t report_width(const char *text)
 bool report_flag(const json_t *object, const char *name)
 {
     return json_is_true(json_object_get(object, name));
+}
+
+void report_print_padded(const char *text, size_t width)
+{
+    terminal_print_text(stdout, text);
+    printf("%*s", (int)(width - report_width(text)), "");
+}
+
+size_t report_widest(const json_t *rows, const char *name, const char *title)
+{
+    size_t width = report_width(title);
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        width = fore_max(width, report_width(report_text(json_array_get(rows, i), name)));
+    return width;
+}
+
+void report_print_line(const char *start, const char *text)
+{
+    fputs(start, stdout);
+    terminal_print_text(stdout, text);
+    putchar('\n');
 }

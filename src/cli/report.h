@@ -23,4 +23,11 @@ double report_rate(const json_t *interval, const char *name);
 /* In characters, not bytes. */
 size_t report_width(const char *text);
 
+/* Of a column that has the title, and that member of each row. */
+size_t report_widest(const json_t *rows, const char *name, const char *title);
+
+/* These make control characters in the text harmless. */
+void report_print_padded(const char *text, size_t width);
+void report_print_line(const char *start, const char *text);
+
 #endif

@@ -8,6 +8,7 @@
 #include "cli/node_client.h"
 #include "cli/report.h"
 #include "cli/status_cluster.h"
+#include "cli/status_sites.h"
 #include "cli/status_transforms.h"
 #include "cli/terminal.h"
 
@@ -111,6 +112,7 @@ static void print_table(const json_t *rows, const char *first_title, const char 
 static void print_report(const char *url, const json_t *report)
 {
     const json_t *totals = json_object_get(report, "totals");
+    const json_t *cluster = json_object_get(report, "cluster");
 
     terminal_print_text(stdout, url);
     fputs(": Forefeed ", stdout);
@@ -131,8 +133,12 @@ static void print_report(const char *url, const json_t *report)
         status_print_transforms(json_object_get(report, "transforms"),
                                 json_object_get(report, "jobs"));
 
-    if (json_object_get(report, "cluster") != NULL)
-        status_print_cluster(json_object_get(report, "cluster"), report_flag(report, "bound"));
+    if (cluster != NULL)
+        status_print_cluster(cluster, report_flag(report, "bound"));
+
+    const json_t *sites = json_object_get(cluster, "sites");
+
+    status_print_sites(sites != NULL ? sites : json_object_get(report, "sites"));
 }
 
 static enum fore_status run(const struct arguments *arguments, bool *misused,
@@ -170,7 +176,7 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
 const struct command status_command = {
     .name = "status",
     .operands = "",
-    .summary = "Show a node's traffic, cache, mounts and jobs, and its cluster.",
+    .summary = "Show a node's traffic, cache, mounts, jobs and sites, and its cluster.",
     .options =
         {[NODE] = {"node", "URL",
                    "the node (the first of FOREFEED_NODES that answers, or 127.0.0.1:9400)"}},

@@ -5,31 +5,8 @@
 
 #include <inttypes.h>
 
-#include "base/numbers.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-
-static void print_padded(const char *text, size_t width)
-{
-    terminal_print_text(stdout, text);
-    printf("%*s", (int)(width - report_width(text)), "");
-}
-
-static size_t widest(const json_t *rows, const char *name, const char *title)
-{
-    size_t width = report_width(title);
-
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        width = fore_max(width, report_width(report_text(json_array_get(rows, i), name)));
-    return width;
-}
-
-static void print_line(const char *start, const char *text)
-{
-    fputs(start, stdout);
-    terminal_print_text(stdout, text);
-    putchar('\n');
-}
 
 static void print_head(const json_t *cluster)
 {
@@ -43,10 +20,10 @@ static void print_head(const json_t *cluster)
     if (report_flag(etcd, "connected"))
         puts("etcd connected");
     else if (count == 0)
-        print_line("since this one serves alone; etcd is out of reach: ",
-                   report_text(etcd, "error"));
+        report_print_line("since this one serves alone; etcd is out of reach: ",
+                          report_text(etcd, "error"));
     else
-        print_line("as last heard; etcd is out of reach: ", report_text(etcd, "error"));
+        report_print_line("as last heard; etcd is out of reach: ", report_text(etcd, "error"));
 
     if (report_count(cluster, "strangers") > 0)
         printf("records in etcd that another secret sealed, and that are passed over: %" PRIu64
@@ -76,7 +53,7 @@ static void print_figures(const json_t *node)
 
 static void print_nodes(const json_t *nodes, bool bound)
 {
-    size_t width = widest(nodes, "name", "node");
+    size_t width = report_widest(nodes, "name", "node");
 
     printf("\n%-*s  %-11s  %6s", (int)width, "node", "state", "weight");
     if (!bound)
@@ -87,12 +64,12 @@ static void print_nodes(const json_t *nodes, bool bound)
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
 
-        print_padded(report_text(node, "name"), width);
+        report_print_padded(report_text(node, "name"), width);
         printf("  %-11s  %6" PRIu64, state_of(node), report_count(node, "weight"));
 
         if (json_object_get(node, "error") != NULL) {
-            print_line(report_flag(node, "draining") ? "  (draining) " : "  ",
-                       report_text(node, "error"));
+            report_print_line(report_flag(node, "draining") ? "  (draining) " : "  ",
+                              report_text(node, "error"));
             continue;
         }
 
@@ -107,7 +84,7 @@ static void print_drained(const json_t *names)
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
 
-        print_line("stopped, and still marked as draining: ", name != NULL ? name : "");
+        report_print_line("stopped, and still marked as draining: ", name != NULL ? name : "");
     }
 }
 
@@ -121,7 +98,7 @@ static void print_hot(const json_t *files)
 
         printf("%8" PRIu64 "  %8" PRIu64, report_count(file, "heat"),
                report_count(file, "replicas"));
-        print_line("  ", report_text(file, "url"));
+        report_print_line("  ", report_text(file, "url"));
     }
 }
 
@@ -132,8 +109,8 @@ static const char *author_of(const json_t *hint)
 
 static void print_hints(const json_t *hints)
 {
-    size_t id_width = widest(hints, "id", "hint");
-    size_t key_width = widest(hints, "key", "(reactive)");
+    size_t id_width = report_widest(hints, "id", "hint");
+    size_t key_width = report_widest(hints, "key", "(reactive)");
 
     if (json_array_size(hints) > 0)
         printf("\n%-*s  %-*s  %9s  %9s  %9s  %s\n", (int)id_width, "hint", (int)key_width, "by",
@@ -143,8 +120,8 @@ static void print_hints(const json_t *hints)
         const json_t *hint = json_array_get(hints, i);
         const json_t *first = json_array_get(json_object_get(hint, "files"), 0);
 
-        print_padded(report_text(hint, "id"), id_width + 2);
-        print_padded(author_of(hint), key_width);
+        report_print_padded(report_text(hint, "id"), id_width + 2);
+        report_print_padded(author_of(hint), key_width);
         printf("  %9s  %9s  %9s  ", report_duration(hint, "expires_in").text,
                report_size(hint, "bytes").text, report_size(hint, "extra_bytes").text);
         terminal_print_text(stdout, report_text(first, "url"));

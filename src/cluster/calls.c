@@ -31,13 +31,21 @@ enum fore_status fore_peer_ask(struct fore_cluster *cluster, const struct fore_m
                                const struct fore_peer_question *question, json_t **answer,
                                struct fore_error *error)
 {
+    return fore_peer_ask_until(cluster, member, question, &cluster->closing, answer, error);
+}
+
+enum fore_status fore_peer_ask_until(struct fore_cluster *cluster, const struct fore_member *member,
+                                     const struct fore_peer_question *question,
+                                     const atomic_bool *stop, json_t **answer,
+                                     struct fore_error *error)
+{
     struct fore_node_access access = {
         .url = member->url,
         .keys = &cluster->keys,
         .environment = &cluster->environment,
         .ca_file = cluster->settings->ca_file,
         .patience_ns = question->patience_ns,
-        .stop = &cluster->closing,
+        .stop = stop,
     };
     enum fore_status status = check_url(cluster, member, error);
 

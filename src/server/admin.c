@@ -69,9 +69,10 @@ static void list_mounts(struct fore_visit *visit)
                                   fore_json_text(fore_url_show(mount->url).text), "endpoint",
                                   endpoint_of(visit, mount), "writes", writes[mount->writes]));
     }
-    fore_visit_answer_json(
-        visit, 200,
-        json_pack("{s:o, s:o*, s:o*}", "mounts", mounts, "cluster", fore_placed_describe_chart(visit), "sites", fore_config_name_sites(visit->config)));
+    fore_visit_answer_json(visit, 200,
+                           json_pack("{s:o, s:o*, s:o*}", "mounts", mounts, "cluster",
+                                     fore_placed_describe_chart(visit), "sites",
+                                     fore_config_name_sites(visit->config)));
 }
 
 static json_t *describe_task(const struct fore_warm_report *report)
@@ -106,8 +107,7 @@ static void add_task(struct fore_visit *visit)
     fore_region_fini(&list.memory);
 
     if (status != FORE_OK) {
-        fore_admin_refuse(visit,
-fore_admin_status_of(status),                          error.message);
+        fore_admin_refuse(visit, fore_admin_status_of(status), error.message);
         return;
     }
 

@@ -13,8 +13,8 @@
 static bool require_sites(struct fore_visit *visit)
 {
     if (visit->node->sites == NULL)
-        fore_admin_refuse(visit, 404,
-                          "this node has no site; start it with --site, or add sites to its config");
+        fore_admin_refuse(
+            visit, 404, "this node has no site; start it with --site, or add sites to its config");
     return visit->node->sites != NULL;
 }
 

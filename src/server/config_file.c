@@ -241,7 +241,8 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
         fore_config_expect(reader, root, "the file",
                            FORE_NAMES("version", "listen", "tls", "keys", "metrics_token",
                                       "metrics_token_file", "cache", "buffer_dir", "mounts",
-                                      "limits", "transforms", "log", "cluster", "sites", "evaluations"));
+                                      "limits", "transforms", "log", "cluster", "sites",
+                                      "evaluations"));
 
     read_listen(reader, root, config);
     read_tls(reader, root, config);

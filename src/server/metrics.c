@@ -15,6 +15,7 @@ struct scrape {
     const struct fore_node_config *config;
     struct fore_process_figures process;
     const struct fore_cluster_figures *cluster; /* NULL outside one */
+    struct fore_site_figures sites[FORE_SITES_MAX];
     struct fore_buffer *text;
 };
 
@@ -118,6 +119,13 @@ static void write_mounts(const struct scrape *scrape, const struct metric *metri
 
         write_number(scrape, metric, label("mount", name).text, &traffic);
     }
+}
+
+static void write_sites(const struct scrape *scrape, const struct metric *metric)
+{
+    for (size_t i = 0; i < scrape->config->site_count; i++)
+        write_number(scrape, metric, label("site", scrape->config->sites[i].name).text,
+                     &scrape->sites[i]);
 }
 
 /* Prometheus has its own use for a label called "job". */
@@ -228,6 +236,7 @@ static void write_version(const struct scrape *scrape, const struct metric *metr
 #define OF_PROCESS(member) write_process, offsetof(struct fore_process_figures, member)
 #define OF_CLUSTER(member) write_cluster, offsetof(struct fore_cluster_figures, member)
 #define OF_MOUNTS(measure) write_mounts, offsetof(struct fore_traffic, values[measure])
+#define OF_SITES(member) write_sites, offsetof(struct fore_site_figures, member)
 #define OF_JOBS(member) write_jobs, offsetof(struct fore_job_figures, member)
 #define OF_OFFLOADING_JOBS(member) write_offloading_jobs, offsetof(struct fore_job_figures, member)
 #define OF_TRANSFORMS(member) write_transforms, offsetof(struct fore_transform_figures, member)
@@ -344,6 +353,23 @@ static const struct metric metrics[] = {
     {"forefeed_peer_damage_total", "counter", OF_COUNTER(NODE_DAMAGE),
      "Answers of other members that failed their check, and were fetched again."},
 
+    {"forefeed_site_crossed_bytes_total", "counter", OF_SITES(crossed_bytes),
+     "Bytes that crossed to a site."},
+    {"forefeed_site_copies_total", "counter", OF_SITES(copies),
+     "Copies of checkpoints that became whole."},
+    {"forefeed_site_failures_total", "counter", OF_SITES(failures),
+     "Attempts at a copy that failed."},
+    {"forefeed_site_saved_seconds_total", "counter", OF_SITES(saved_ns),
+     "An estimate of the wait that copies saved their first readers."},
+    {"forefeed_site_pending_copies", "gauge", OF_SITES(pending), "Copies that are not yet whole."},
+    {"forefeed_site_lag_seconds", "gauge", OF_SITES(lag_ns),
+     "The longest time since its commit of any copy that is not yet whole."},
+    {"forefeed_site_errors", "gauge", OF_SITES(errors),
+     "How many of a site's store, runs and transfers have an error at present."},
+    {"forefeed_site_used_bytes", "gauge", OF_SITES(used_bytes), "Bytes of the copies at a site."},
+    {"forefeed_site_capacity_bytes", "gauge", OF_SITES(size_bytes),
+     "The most that a site holds, or 0 for no limit."},
+
     {"forefeed_build_info", "gauge", write_version, 0, "Always 1."},
     {"process_start_time_seconds", "gauge", OF_NODE(started_wall_ns),
      "When the node started, since 1970."},
@@ -354,7 +380,8 @@ static const struct metric metrics[] = {
 };
 
 void fore_metrics_write(const struct fore_figures *figures, const struct fore_node_config *config,
-                        struct fore_cluster *cluster, struct fore_buffer *text)
+                        struct fore_cluster *cluster, struct fore_sites *sites,
+                        struct fore_buffer *text)
 {
     struct scrape scrape = {.figures = figures, .config = config, .text = text};
     struct fore_cluster_figures of_cluster;
@@ -364,6 +391,9 @@ void fore_metrics_write(const struct fore_figures *figures, const struct fore_no
         of_cluster = fore_metrics_measure_cluster(cluster);
         scrape.cluster = &of_cluster;
     }
+
+    if (sites != NULL && !fore_metrics_measure_sites(sites, config, scrape.sites))
+        text->failed = true;
 
     for (size_t i = 0; i < FORE_COUNT_OF(metrics); i++) {
         const struct metric *metric = &metrics[i];

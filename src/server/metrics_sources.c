@@ -1,4 +1,4 @@
-/* Asks the kernel about the process, and the cluster about its members and hints. */
+/* Asks the kernel about the process, the cluster about its members and hints, and the sites. */
 
 #include "server/metrics_sources.h"
 
@@ -79,4 +79,70 @@ struct fore_cluster_figures fore_metrics_measure_cluster(struct fore_cluster *cl
     json_decref(hints);
     fore_chart_unref(chart);
     return figures;
+}
+
+static uint64_t count_in(const json_t *row, const char *name)
+{
+    return (uint64_t)json_number_value(json_object_get(row, name));
+}
+
+static uint64_t duration_ns_in(const json_t *row, const char *name)
+{
+    double seconds = json_number_value(json_object_get(row, name));
+
+    return seconds > 0 ? (uint64_t)(seconds * (double)FORE_SECOND_NS) : 0;
+}
+
+static bool says(const json_t *row, const char *name, const char *text)
+{
+    const char *value = json_string_value(json_object_get(row, name));
+
+    return value != NULL && strcmp(value, text) == 0;
+}
+
+/* Takes runs or transfers. Only the latter have a state. */
+static void add_rows(struct fore_site_figures *figures, const json_t *rows, const char *site)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+
+        if (!says(row, "site", site))
+            continue;
+
+        figures->errors += json_is_string(json_object_get(row, "error"));
+
+        if (json_object_get(row, "state") != NULL && !says(row, "state", "whole")) {
+            figures->pending++;
+            figures->lag_ns = fore_max(figures->lag_ns, duration_ns_in(row, "lag"));
+        }
+    }
+}
+
+bool fore_metrics_measure_sites(struct fore_sites *sites, const struct fore_node_config *config,
+                                struct fore_site_figures *figures)
+{
+    json_t *report = fore_sites_report(sites, NULL, NULL);
+
+    if (report == NULL)
+        return false;
+
+    for (size_t i = 0; i < config->site_count; i++) {
+        const json_t *site = json_array_get(json_object_get(report, "sites"), i);
+
+        figures[i] = (struct fore_site_figures){
+            .used_bytes = count_in(site, "used"),
+            .size_bytes = config->sites[i].size_bytes,
+            .crossed_bytes = count_in(site, "crossed"),
+            .copies = count_in(site, "copies"),
+            .failures = count_in(site, "failures"),
+            .saved_ns = duration_ns_in(site, "saved"),
+            .errors = json_is_string(json_object_get(site, "error")),
+        };
+
+        add_rows(&figures[i], json_object_get(report, "runs"), config->sites[i].name);
+        add_rows(&figures[i], json_object_get(report, "transfers"), config->sites[i].name);
+    }
+
+    json_decref(report);
+    return true;
 }

@@ -25,6 +25,22 @@ struct fore_cluster_figures {
     uint64_t hint_space_bytes;
 };
 
+struct fore_site_figures {
+    uint64_t used_bytes;
+    uint64_t size_bytes; /* 0 for no limit */
+    uint64_t crossed_bytes;
+    uint64_t copies;
+    uint64_t failures;
+    uint64_t saved_ns;
+    uint64_t pending;
+    uint64_t lag_ns;
+    uint64_t errors;
+};
+
+/* Fills one for each of the config's sites. False without memory. */
+bool fore_metrics_measure_sites(struct fore_sites *sites, const struct fore_node_config *config,
+                                struct fore_site_figures *figures);
+
 struct fore_process_figures fore_metrics_measure_process(const struct fore_node_config *config);
 struct fore_cluster_figures fore_metrics_measure_cluster(struct fore_cluster *cluster);
 

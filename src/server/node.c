@@ -130,6 +130,7 @@ void fore_node_close(struct fore_node *node, uint64_t patience_ns)
     if (node == NULL)
         return;
 
+    node->is_stopping = true;
     fore_cluster_leave(node->cluster);
     fore_transformer_stop(node->transformer);
     fore_sites_stop(node->sites);

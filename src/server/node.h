@@ -16,7 +16,6 @@ struct fore_node {
     struct fore_warmer *warmer;
     struct fore_cluster *cluster;   /* NULL outside one */
     struct fore_handover *handover; /* likewise */
-    atomic_bool has_entered;        /* its cluster, or has given up waiting for that */
     struct fore_sites *sites;       /* NULL without any */
     struct fore_watch *watch;
     struct fore_multiparts *multiparts;
@@ -25,6 +24,9 @@ struct fore_node {
     atomic_uint reads;           /* that are under way */
     _Atomic uint64_t lent_bytes; /* that answers hold until they are sent */
     struct fore_transform_gauges transform_gauges;
+
+    atomic_bool has_entered; /* its cluster, or has given up waiting for that */
+    atomic_bool is_stopping;
 
     struct {
         pthread_mutex_t lock;

@@ -1,4 +1,5 @@
-/* A node's sites. In a cluster each run has one owner: the member with the strongest claim to it. */
+/* A node's sites. In a cluster each run has one owner: the member with the strongest claim to it.
+ */
 
 #include "server/node_sites.h"
 

@@ -69,7 +69,8 @@ static void answer_metrics(struct fore_visit *visit)
     }
 
     if (fore_watch_read(visit->node->watch, &figures))
-        fore_metrics_write(&figures, visit->config, visit->node->cluster, &text);
+        fore_metrics_write(&figures, visit->config, visit->node->cluster, visit->node->sites,
+                           &text);
     else
         text.failed = true;
 

@@ -9,12 +9,14 @@
 /* Whether the URL is the folder's, or lies under it. Both are in normal form. */
 bool fore_folder_holds(const char *folder, const char *url);
 
-/* Whether one of the key's own mounts holds the URL. That anyone may read a mount does not count. */
+/* Whether one of the key's own mounts holds the URL. That anyone may read a mount does not count.
+ */
 bool fore_url_is_mounted(const struct fore_node_config *config, const struct fore_key *key,
                          const char *url);
 
 /* Takes an origin's URL, or s3://MOUNT/key, and gives the run's URL at its origin as a new string.
- * FORE_DENIED if it is under no mount that the key may read, and FORE_INVALID if it overlaps a site.
+ * FORE_DENIED if it is under no mount that the key may read, and FORE_INVALID if it overlaps a
+ * site.
  */
 FORE_MUST_USE enum fore_status fore_run_resolve(const struct fore_node_config *config,
                                                 const struct fore_key *key, const char *text,

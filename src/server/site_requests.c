@@ -102,7 +102,8 @@ static struct answer ask_owner(struct fore_node *node, const struct fore_member 
     int status = 0;
 
     bool has_answer = body != NULL &&
-                      fore_peer_ask(node->cluster, owner, &call, &reply, &ignored) == FORE_OK &&
+                      fore_peer_ask_until(node->cluster, owner, &call, &node->is_stopping, &reply,
+                                          &ignored) == FORE_OK &&
                       json_unpack(reply, "{s:i, s:o}", "status", &status, "body", &inner) == 0 &&
                       status >= FORE_HTTP_OK && status < FORE_STATUS_LIMIT;
     struct answer answer = {(unsigned)status, has_answer ? json_incref(inner) : NULL};

@@ -184,7 +184,8 @@ static json_t *name_absent(struct fore_cluster *cluster, const struct fore_chart
     return names;
 }
 
-json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_node_config *config, const struct fore_key *key)
+json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_node_config *config,
+                                     const struct fore_key *key)
 {
     struct fore_cluster *cluster = node->cluster;
     struct fore_chart *chart = fore_cluster_hold_chart(cluster);

@@ -21,7 +21,8 @@ void fore_census_close(struct fore_census *census);
 
 /* The answer to GET /-/cluster, as far as the key may know it. It waits two seconds at most for a
  * member. NULL without memory. */
-json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_node_config *config, const struct fore_key *key);
+json_t *fore_status_describe_cluster(struct fore_node *node, const struct fore_node_config *config,
+                                     const struct fore_key *key);
 
 /* GET, PUT and DELETE under FORE_DRAINING_PATH, with a key. */
 void fore_draining_answer(struct fore_visit *visit);

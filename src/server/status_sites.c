@@ -99,7 +99,8 @@ static size_t count_pending(const json_t *transfers)
 {
     size_t count = json_array_size(transfers);
 
-    while (count > 0 && strcmp(text_of(json_array_get(transfers, count - 1), "state"), "whole") == 0)
+    while (count > 0 &&
+           strcmp(text_of(json_array_get(transfers, count - 1), "state"), "whole") == 0)
         count--;
     return count;
 }

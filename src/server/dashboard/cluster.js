@@ -2,7 +2,7 @@
 // figures, and a bound key is given none of any node.
 
 import { byId, element, show } from "./elements.js";
-import { name, shareBar, showTable } from "./tables.js";
+import { file, name, shareBar, showTable } from "./tables.js";
 import * as units from "./units.js";
 
 const ERRORS_SHOWN = 5;
@@ -50,16 +50,6 @@ function nodeColumns(cluster, bound) {
     { title: "Weight", cell: (node) => units.count(node.weight) },
     ...(bound ? [] : FIGURE_COLUMNS),
   ];
-}
-
-function file(url, ...tags) {
-  const cut = url.lastIndexOf("/") + 1;
-  const folder = element("span", "folder", element("bdi", "", url.slice(0, cut)));
-  const parts = [folder, element("b", "", url.slice(cut))];
-  const made = element("bdi", "file", ...parts, ...tags.map((tag) => element("span", "tag", tag)));
-
-  made.title = url;
-  return made;
 }
 
 function hintFiles({ files, file_count }) {

@@ -3,6 +3,7 @@
 import { clearCluster, showCluster } from "./cluster.js";
 import { byId } from "./elements.js";
 import { clearPlots, showPlots } from "./plots.js";
+import { clearSites, showSites } from "./sites.js";
 import { showTables } from "./tables.js";
 import { showTiles } from "./tiles.js";
 import { clearTransforms, showTransforms } from "./transforms.js";
@@ -55,6 +56,7 @@ function showLogin(refusal) {
   showTrouble("");
   clearPlots();
   clearCluster();
+  clearSites();
   clearTransforms();
   for (const id of ["tiles", "jobs", "mounts", "operations", "key", "about"])
     byId(id).replaceChildren();
@@ -66,7 +68,7 @@ function showLogin(refusal) {
 }
 
 // Apart from the status, which must not wait for a member that hangs.
-async function refreshCluster({ key, bound }) {
+async function refreshCluster({ key, bound, sites }) {
   if (isAskingCluster) return;
 
   isAskingCluster = true;
@@ -76,7 +78,10 @@ async function refreshCluster({ key, bound }) {
   isAskingCluster = false;
 
   byId("cluster").classList.toggle("is-stale", cluster === null);
-  if (cluster !== null && byId("key").textContent === key) showCluster(cluster, bound);
+  if (cluster === null || byId("key").textContent !== key) return;
+
+  showCluster(cluster, bound);
+  if (sites) showSites(cluster.sites ?? sites);
 }
 
 function showStatus(status, range) {
@@ -103,6 +108,9 @@ function showStatus(status, range) {
 
   if (status.transforms) showTransforms(status);
   else clearTransforms();
+
+  if (!status.sites) clearSites();
+  else if (!status.cluster_name) showSites(status.sites);
 
   if (status.cluster_name) refreshCluster(status);
   else clearCluster();

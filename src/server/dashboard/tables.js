@@ -26,6 +26,17 @@ export function name(text, className = "") {
   return made;
 }
 
+// A long URL loses its start.
+export function file(url, ...tags) {
+  const cut = url.lastIndexOf("/") + 1;
+  const folder = element("span", "folder", element("bdi", "", url.slice(0, cut)));
+  const parts = [folder, element("b", "", url.slice(cut))];
+  const made = element("bdi", "file", ...parts, ...tags.map((tag) => element("span", "tag", tag)));
+
+  made.title = url;
+  return made;
+}
+
 export function shareBar(share, colour) {
   const filled = paint(element("i"), colour);
   const parts = [element("span", "", filled), element("span", "", units.percent(share))];
