@@ -3,6 +3,7 @@
 #include "cli/status_sites.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "cli/report.h"

@@ -5,8 +5,10 @@
 
 #include "base/clock.h"
 #include "cluster/calls.h"
+#include "net/reply.h"
 #include "server/admin.h"
 #include "server/config_sites.h"
+#include "server/figures.h"
 #include "server/node_sites.h"
 #include "server/runs.h"
 
