@@ -69,7 +69,7 @@ static enum fore_status price(const struct fore_chooser *chooser, struct fore_pi
 }
 
 static enum fore_status choose_balanced(struct fore_chooser *chooser, struct fore_cache *cache,
-                                        const struct fore_share *share, struct fore_choice *choices,
+                                        const struct fore_share *share, struct fore_chosen *choices,
                                         struct fore_error *error)
 {
     struct group group = find_group(&chooser->config->stepping, share);
@@ -100,14 +100,14 @@ static enum fore_status choose_balanced(struct fore_chooser *chooser, struct for
     for (uint64_t row = 0; row < share->valid_rows; row++) {
         uint64_t number = cards[group.starts[group.own] + row].number;
 
-        choices[row] = (struct fore_choice){picks[number],
+        choices[row] = (struct fore_chosen){picks[number],
                                             number - group.starts[group.own] >= share->valid_rows};
     }
     return FORE_OK;
 }
 
 static enum fore_status choose_own(struct fore_chooser *chooser, const struct fore_share *share,
-                                   uint64_t count, struct fore_choice *choices,
+                                   uint64_t count, struct fore_chosen *choices,
                                    struct fore_error *error)
 {
     struct fore_pick *picks = resize(&chooser->picks, count, sizeof *picks);
@@ -117,15 +117,15 @@ static enum fore_status choose_own(struct fore_chooser *chooser, const struct fo
         return fore_fail_memory(error);
 
     for (uint64_t row = 0; row < count; row++)
-        choices[row] = (struct fore_choice){picks[row], false};
+        choices[row] = (struct fore_chosen){picks[row], false};
     return FORE_OK;
 }
 
 enum fore_status fore_chooser_choose(struct fore_chooser *chooser, struct fore_cache *cache,
                                      const struct fore_share *share,
-                                     const struct fore_choice **choices, struct fore_error *error)
+                                     const struct fore_chosen **choices, struct fore_error *error)
 {
-    struct fore_choice *chosen = resize(&chooser->choices, share->rows, sizeof *chosen);
+    struct fore_chosen *chosen = resize(&chooser->choices, share->rows, sizeof *chosen);
     bool balances = chooser->config->balance && share->valid_rows > 0;
 
     /* A rank with no sample of its own repeats its neighbour's. */

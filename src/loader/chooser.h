@@ -7,7 +7,7 @@
 #include "loader/config.h"
 #include "loader/deal.h"
 
-struct fore_choice {
+struct fore_chosen {
     struct fore_pick pick;
     bool is_moved; /* it lies in another rank's lanes */
 };
@@ -34,7 +34,7 @@ uint64_t fore_sample_cost_ns(const struct fore_config *config, size_t source,
 FORE_MUST_USE enum fore_status fore_chooser_choose(struct fore_chooser *chooser,
                                                    struct fore_cache *cache,
                                                    const struct fore_share *share,
-                                                   const struct fore_choice **choices,
+                                                   const struct fore_chosen **choices,
                                                    struct fore_error *error);
 
 #endif

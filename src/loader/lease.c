@@ -79,7 +79,7 @@ static void count_out(struct fore_leases *leases, const struct fore_lease *lease
     leases->memory_bytes -= memory_of(lease);
 }
 
-enum fore_status fore_leases_take(struct fore_leases *leases, struct fore_choice choice,
+enum fore_status fore_leases_take(struct fore_leases *leases, struct fore_chosen choice,
                                   uint64_t tick, struct fore_lease **lease,
                                   struct fore_error *error)
 {

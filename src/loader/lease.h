@@ -74,7 +74,7 @@ void fore_leases_fini(struct fore_leases *leases);
 
 /* Counts one more row on the sample's lease. A new lease declares the index pages that it needs. */
 FORE_MUST_USE enum fore_status fore_leases_take(struct fore_leases *leases,
-                                                struct fore_choice choice, uint64_t tick,
+                                                struct fore_chosen choice, uint64_t tick,
                                                 struct fore_lease **lease,
                                                 struct fore_error *error);
 

@@ -121,7 +121,7 @@ static void append_step(struct fore_planner *planner, struct fore_step *step)
 static enum fore_status scout(struct fore_planner *planner, struct fore_error *error)
 {
     struct fore_share share = fore_share_at(&planner->config->stepping, planner->frontier_tick);
-    const struct fore_choice *choices;
+    const struct fore_chosen *choices;
     enum fore_status status =
         fore_chooser_choose(&planner->chooser, planner->cache, &share, &choices, error);
 
@@ -137,7 +137,7 @@ static enum fore_status scout(struct fore_planner *planner, struct fore_error *e
     append_step(planner, step);
 
     for (uint64_t row = 0; row < share.rows; row++) {
-        struct fore_choice choice = choices[row];
+        struct fore_chosen choice = choices[row];
         struct fore_lease *lease;
 
         if ((status = fore_leases_take(&planner->leases, choice, share.tick, &lease, error)) !=

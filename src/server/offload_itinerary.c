@@ -211,7 +211,7 @@ static void clear_rows(struct fore_itinerary *itinerary)
 static enum fore_status add_rows(struct fore_itinerary *itinerary, const struct fore_share *share,
                                  uint64_t steps_ahead, struct fore_error *error)
 {
-    const struct fore_choice *choices;
+    const struct fore_chosen *choices;
     uint64_t wanted_at = fore_tick_after(steps_ahead * ASSUMED_STEP_NS);
     enum fore_status status =
         fore_chooser_choose(&itinerary->chooser, itinerary->cache, share, &choices, error);
