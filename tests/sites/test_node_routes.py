@@ -182,7 +182,9 @@ def test_a_node_that_stops_ends_the_requests_that_wait(tmp_path, bucket, proxy):
             assert asked.result()[0] == 503
 
 
-def test_a_profile_reaches_a_bucket_at_another_endpoint(tmp_path, bucket, secure_minio, monkeypatch):
+def test_a_profile_reaches_a_bucket_at_another_endpoint(
+    tmp_path, bucket, secure_minio, monkeypatch
+):
     far = secure_minio.make_bucket()
     Path(os.environ["AWS_CONFIG_FILE"]).write_text(
         f"[profile far]\nendpoint_url = {secure_minio.url}\nregion = eu-north-1\n"
