@@ -38,7 +38,7 @@ enum fore_status fore_checkpoint_create(const struct fore_settings *settings, ch
     return fore_cache_open(&options, &made->cache, error);
 }
 
-void fore_checkpoint_close(struct fore_checkpoint *checkpoint)
+static void release(struct fore_checkpoint *checkpoint)
 {
     if (checkpoint == NULL)
         return;
@@ -53,8 +53,17 @@ void fore_checkpoint_close(struct fore_checkpoint *checkpoint)
     fore_contents_fini(&checkpoint->contents);
     fore_buffer_fini(&checkpoint->manifest);
     free(checkpoint->sources);
+    free(checkpoint->nearness.site);
+    free(checkpoint->nearness.home);
     free(checkpoint->folder);
     free(checkpoint);
+}
+
+void fore_checkpoint_close(struct fore_checkpoint *checkpoint)
+{
+    if (checkpoint != NULL)
+        release(checkpoint->near);
+    release(checkpoint);
 }
 
 enum fore_status fore_checkpoint_take_lease(struct fore_checkpoint *checkpoint,
@@ -75,6 +84,18 @@ enum fore_status fore_checkpoint_take_lease(struct fore_checkpoint *checkpoint,
                                     checkpoint->settings.lease_ns, true, lingers};
 
     return fore_beacon_open(fore_cache_stores(checkpoint->cache), spec, &checkpoint->lease, error);
+}
+
+enum fore_status fore_checkpoint_lease_near(struct fore_checkpoint *checkpoint, bool lingers,
+                                            struct fore_error *error)
+{
+    char *run = fore_url_parent(checkpoint->near->folder);
+    enum fore_status status = run != NULL
+                                  ? fore_checkpoint_take_lease(checkpoint->near, run, lingers, error)
+                                  : fore_fail_memory(error);
+
+    free(run);
+    return status;
 }
 
 static void find_copies(struct fore_checkpoint *checkpoint, const char *outbox,
@@ -109,7 +130,7 @@ static void find_copies(struct fore_checkpoint *checkpoint, const char *outbox,
     fore_texts_fini(&folders);
 }
 
-static enum fore_status read_manifest(struct fore_checkpoint *checkpoint,
+enum fore_status fore_checkpoint_read_manifest(struct fore_checkpoint *checkpoint,
                                       const struct fore_checkpoint_spec *spec,
                                       struct fore_error *error)
 {
@@ -150,7 +171,7 @@ enum fore_status fore_checkpoint_open(const struct fore_checkpoint_spec *spec,
     if (status == FORE_OK && spec->series_url != NULL)
         status = fore_checkpoint_take_lease(opened, spec->series_url, false, error);
     if (status == FORE_OK)
-        status = read_manifest(opened, spec, error);
+        status = fore_checkpoint_read_manifest(opened, spec, error);
     if (status == FORE_OK && named && spec->outbox != NULL)
         find_copies(opened, spec->outbox, id);
 

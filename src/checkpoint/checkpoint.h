@@ -19,6 +19,19 @@ struct fore_source {
     atomic_bool copy_failed;
 };
 
+/* How a checkpoint stands to its near copy. */
+struct fore_nearness {
+    char *site;      /* the address of the site that has the copy */
+    bool is_retired; /* the origin no longer offers the checkpoint */
+
+    /* The run in which a lease is taken once the origin is read, or NULL. */
+    char *home;
+    bool lease_lingers;
+
+    bool is_given_up; /* the copy has failed a load, and is not read again */
+    bool is_damaged;
+};
+
 struct fore_checkpoint {
     char *folder;
     struct fore_contents contents;
@@ -29,6 +42,10 @@ struct fore_checkpoint {
     struct fore_counters counters;
     struct fore_cache *cache;
     struct fore_beacon *lease;
+
+    /* NULL, or a copy of some of its tensors, which loads read from there. It is owned. */
+    struct fore_checkpoint *near;
+    struct fore_nearness nearness;
 };
 
 struct fore_checkpoint_spec {
@@ -87,10 +104,19 @@ FORE_MUST_USE enum fore_status fore_checkpoint_take_lease(struct fore_checkpoint
                                                           const char *series_url, bool lingers,
                                                           struct fore_error *error);
 
-/* For the two ways of opening: a checkpoint with no contents yet. Takes the folder over. */
+/* Takes a lease on its near copy, in the run that the copy lies in. */
+FORE_MUST_USE enum fore_status fore_checkpoint_lease_near(struct fore_checkpoint *checkpoint,
+                                                          bool lingers, struct fore_error *error);
+
+/* For the ways of opening: a checkpoint with no contents yet. Takes the folder over. */
 FORE_MUST_USE enum fore_status fore_checkpoint_create(const struct fore_settings *settings,
                                                       char *folder,
                                                       struct fore_checkpoint **checkpoint,
                                                       struct fore_error *error);
+
+/* Gives such a one its contents. Of the spec it takes only `manifest` and `partial`. */
+FORE_MUST_USE enum fore_status
+fore_checkpoint_read_manifest(struct fore_checkpoint *checkpoint,
+                              const struct fore_checkpoint_spec *spec, struct fore_error *error);
 
 #endif

@@ -108,10 +108,26 @@ static enum fore_status open_alone(const struct fore_series *series, uint64_t st
     return status;
 }
 
+/* The lease at the origin waits until that is read. */
+static enum fore_status lease_near_for_all(struct fore_checkpoint *checkpoint,
+                                           struct fore_error *error)
+{
+    struct fore_nearness *nearness = &checkpoint->nearness;
+
+    if (nearness->home == NULL && (nearness->home = fore_url_parent(checkpoint->folder)) == NULL)
+        return fore_fail_memory(error);
+
+    nearness->lease_lingers = true;
+    return fore_checkpoint_lease_near(checkpoint, true, error);
+}
+
 enum fore_status fore_series_lease_for_all(const struct fore_series *series,
                                            struct fore_checkpoint *checkpoint,
                                            struct fore_error *error)
 {
+    if (checkpoint->near != NULL)
+        return lease_near_for_all(checkpoint, error);
+
     bool is_alone = strcmp(checkpoint->folder, series->url) == 0;
     char *home = is_alone ? find_home(series) : NULL;
     const char *url = is_alone ? home : series->url;

@@ -15,6 +15,7 @@
 #include "base/parallel.h"
 #include "cache/direct.h"
 #include "cache/gather.h"
+#include "checkpoint/near.h"
 #include "store/url.h"
 
 /* What the runs in the window may hold of our own memory, or of the cache's. */
@@ -331,7 +332,7 @@ static enum fore_status load_run(void *context, size_t number, struct fore_error
     return status;
 }
 
-enum fore_status fore_load(struct fore_checkpoint *checkpoint, const struct fore_load_spec *spec,
+static enum fore_status load_own(struct fore_checkpoint *checkpoint, const struct fore_load_spec *spec,
                            struct fore_error *error)
 {
     struct load load = {.checkpoint = checkpoint, .spec = spec, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -365,5 +366,76 @@ enum fore_status fore_load(struct fore_checkpoint *checkpoint, const struct fore
     fore_stores_tell(fore_cache_stores(checkpoint->cache));
     fore_plan_fini(&load.plan);
     free(load.flights);
+    return status;
+}
+
+static struct fore_load_spec narrow(const struct fore_load_spec *spec,
+                                    const struct fore_buffer *wants)
+{
+    struct fore_load_spec part = *spec;
+
+    part.wants = FORE_ITEMS(*wants, struct fore_want);
+    part.want_count = FORE_ITEM_COUNT(*wants, struct fore_want);
+    return part;
+}
+
+static enum fore_status load_near(struct fore_checkpoint *checkpoint,
+                                  const struct fore_load_spec *spec, struct fore_error *error)
+{
+    enum fore_status status =
+        spec->want_count > 0 ? load_own(checkpoint->near, spec, error) : FORE_OK;
+
+    if (status == FORE_OK || status == FORE_INTERRUPTED || status == FORE_NO_MEMORY ||
+        status == FORE_INVALID)
+        return status;
+
+    checkpoint->nearness.is_given_up = true;
+    checkpoint->nearness.is_damaged = status == FORE_CORRUPT;
+
+    fore_warn("the copy %s is of no use, so the origin is read instead: %s",
+              fore_url_show(checkpoint->near->folder).text, error->message);
+    return fore_check_warnings(error);
+}
+
+static enum fore_status load_far(struct fore_checkpoint *checkpoint,
+                                 const struct fore_load_spec *spec, struct fore_error *error)
+{
+    const struct fore_nearness *nearness = &checkpoint->nearness;
+    enum fore_status status = FORE_OK;
+
+    if (spec->want_count == 0)
+        return FORE_OK;
+
+    if (nearness->home != NULL)
+        status =
+            fore_checkpoint_take_lease(checkpoint, nearness->home, nearness->lease_lingers, error);
+    if (status == FORE_OK)
+        status = load_own(checkpoint, spec, error);
+
+    if (status == FORE_CORRUPT && nearness->is_retired)
+        return fore_error_wrap(error, FORE_NOT_FOUND,
+                               "the origin has retired it, and the site's copy cannot give all "
+                               "that is wanted");
+    return status;
+}
+
+enum fore_status fore_load(struct fore_checkpoint *checkpoint, const struct fore_load_spec *spec,
+                           struct fore_error *error)
+{
+    if (checkpoint->near == NULL || spec->origin_only)
+        return load_own(checkpoint, spec, error);
+
+    struct fore_division division = {0};
+    enum fore_status status =
+        fore_wants_divide(checkpoint, spec->wants, spec->want_count, &division, error);
+    struct fore_load_spec near = narrow(spec, &division.near);
+    struct fore_load_spec far = narrow(spec, &division.far);
+
+    if (status == FORE_OK)
+        status = load_near(checkpoint, &near, error);
+    if (status == FORE_OK)
+        status = load_far(checkpoint, checkpoint->nearness.is_given_up ? spec : &far, error);
+
+    fore_division_fini(&division);
     return status;
 }

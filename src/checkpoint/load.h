@@ -18,12 +18,13 @@ struct fore_load_spec {
     size_t want_count;
     enum fore_company company;
 
-    bool origin_only;          /* passes local copies over */
+    bool origin_only;          /* passes local and near copies over */
     struct fore_texts *faults; /* where given, damage is listed there rather than returned */
     const char *action;        /* where given, progress is reported under this name */
 };
 
-/* Damage is FORE_CORRUPT and names the tensor. After any failure the wants are partly filled. */
+/* Damage is FORE_CORRUPT and names the tensor. After any failure the wants are partly filled. A
+ * near copy that fails is given up, with a warning, and the origin is read in its place. */
 FORE_MUST_USE enum fore_status fore_load(struct fore_checkpoint *checkpoint,
                                          const struct fore_load_spec *spec,
                                          struct fore_error *error);

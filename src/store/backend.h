@@ -169,6 +169,10 @@ const struct fore_backend *fore_backend_of(const char *url);
 /* Hands the attempt back. The back end must not touch it, its state or its job afterwards. */
 void fore_attempt_end(struct fore_attempt *attempt, enum fore_status status);
 
+/* From any thread: starts the stores' thread, as the first request would. */
+FORE_MUST_USE enum fore_status fore_services_start(struct fore_services *services,
+                                                   struct fore_error *error);
+
 /* From any thread: has the stores' thread run the task, unless the stores close first. */
 void fore_services_post(struct fore_services *services, struct fore_task *task);
 

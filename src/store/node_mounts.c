@@ -68,7 +68,19 @@ static bool compare_endpoints(struct fore_services *services, const char *endpoi
     return matches;
 }
 
-static enum fore_status add_mount(struct fore_node *node, json_t *entry, struct fore_error *error)
+static bool is_among(const char *name, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *listed = json_string_value(json_array_get(names, i));
+
+        if (listed != NULL && strcmp(listed, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static enum fore_status add_mount(struct fore_node *node, json_t *entry, const json_t *sites,
+                                  struct fore_error *error)
 {
     const char *name = json_string_value(json_object_get(entry, "name"));
     const char *url = json_string_value(json_object_get(entry, "url"));
@@ -80,15 +92,23 @@ static enum fore_status add_mount(struct fore_node *node, json_t *entry, struct 
     if (name == NULL || url == NULL || fore_backend_of(url) == NULL)
         return FORE_OK;
 
+    /* Readers have a site's URLs from the node, so those mean its bucket at any endpoint. */
+    bool is_site = is_among(name, sites);
+
     if (fore_backend_of(url) == &fore_s3_backend &&
-        (endpoint == NULL || !compare_endpoints(node->probe.services, endpoint, &is_hidden)))
+        (endpoint == NULL ||
+         (!compare_endpoints(node->probe.services, endpoint, &is_hidden) && !is_site)))
         return FORE_OK;
     if (fore_url_is_path(url))
         is_hidden = stat(url, &status) != 0;
 
-    return fore_node_mounts_add(&node->found_mounts, name, url, id, is_hidden)
-               ? FORE_OK
-               : fore_fail_memory(error);
+    size_t number = FORE_ITEM_COUNT(node->found_mounts, struct fore_node_mount);
+
+    if (!fore_node_mounts_add(&node->found_mounts, name, url, id, is_hidden))
+        return fore_fail_memory(error);
+
+    FORE_ITEMS(node->found_mounts, struct fore_node_mount)[number].is_site = is_site;
+    return FORE_OK;
 }
 
 static enum fore_status explain(const struct fore_call *call, json_t *answer,
@@ -118,14 +138,16 @@ static enum fore_status take_answer(struct fore_node *node, const struct fore_ca
 {
     json_t *answer = json_loadb(fore_buffer_text(&call->answer), call->answer.length, 0, NULL);
     json_t *mounts = json_object_get(answer, "mounts");
+    json_t *sites = json_object_get(answer, "sites");
     enum fore_status status = FORE_OK;
 
     if (call->exchange.reply.code != FORE_HTTP_OK || !json_is_array(mounts))
         status = explain(call, answer, error);
 
     for (size_t i = 0; status == FORE_OK && i < json_array_size(mounts); i++)
-        status = add_mount(node, json_array_get(mounts, i), error);
+        status = add_mount(node, json_array_get(mounts, i), sites, error);
 
+    node->found_sites = json_array_size(sites) > 0;
     if (status == FORE_OK)
         node->found_chart = fore_chart_parse(json_object_get(answer, "cluster"));
 

@@ -32,6 +32,23 @@ static bool is_merely_busy(const struct fore_node *node, uint64_t now_ns)
            now_ns < node->heard_at_ns + FORE_SUSPICION_NS;
 }
 
+static void publish_findings(struct fore_node *node, bool has_answer)
+{
+    struct fore_buffer old = node->mounts;
+
+    pthread_mutex_lock(&node->nodes->lock);
+    node->sites = FORE_SITES_UNTOLD;
+
+    if (has_answer) {
+        node->mounts = node->found_mounts;
+        node->found_mounts = old;
+        node->sites = node->found_sites ? FORE_SITES_SOME : FORE_SITES_NONE;
+    }
+
+    pthread_cond_broadcast(&node->nodes->probed);
+    pthread_mutex_unlock(&node->nodes->lock);
+}
+
 static void conclude_probe(struct fore_errand *probe)
 {
     struct fore_node *node = (struct fore_node *)probe;
@@ -47,13 +64,12 @@ static void conclude_probe(struct fore_errand *probe)
         node->failed_probes++;
         if (probe->outcome.status != FORE_INTERRUPTED)
             fore_node_blame(node, probe->outcome.status, &probe->outcome.error, true);
+
+        publish_findings(node, false);
         return;
     }
 
-    struct fore_buffer old = node->mounts;
-
-    node->mounts = node->found_mounts;
-    node->found_mounts = old;
+    publish_findings(node, true);
     node->state = FORE_NODE_UP;
     node->has_answered = true;
 
@@ -145,6 +161,7 @@ struct fore_nodes *fore_nodes_new(struct fore_services *services)
         nodes->services = services;
         nodes->turn = choose_turn(nodes);
         pthread_mutex_init(&nodes->lock, NULL);
+        pthread_cond_init(&nodes->probed, NULL);
     }
     return nodes;
 }
@@ -188,6 +205,7 @@ void fore_nodes_close(struct fore_nodes *nodes)
     fore_membership_close(nodes->membership);
     fore_chart_unref(nodes->chart);
     fore_aws_keys_fini(&nodes->keys);
+    pthread_cond_destroy(&nodes->probed);
     pthread_mutex_destroy(&nodes->lock);
     free(nodes);
 }

@@ -24,6 +24,16 @@ struct fore_node_mount {
     /* Its URL leads elsewhere without the node: the folder is not here, or the node's S3 endpoint
      * is not ours. */
     bool is_hidden;
+
+    bool is_site; /* the node keeps copies of checkpoints there */
+};
+
+/* Whether a node has sites, by its latest probe. */
+enum fore_node_sites {
+    FORE_SITES_UNASKED,
+    FORE_SITES_UNTOLD, /* the probe failed */
+    FORE_SITES_NONE,
+    FORE_SITES_SOME,
 };
 
 enum fore_node_state {
@@ -42,11 +52,15 @@ struct fore_node {
 
     enum fore_node_state state;
     bool has_answered;
+
+    /* These change under the nodes' lock, with which any thread may read a seed's. */
     struct fore_buffer mounts; /* of fore_node_mount */
+    enum fore_node_sites sites;
 
     /* The worker's, while a probe is under way. */
     struct fore_buffer found_mounts;
     struct fore_chart *found_chart;
+    bool found_sites;
 
     uint64_t charted_at_ns; /* when a chart last had it */
     uint32_t own_load;      /* our reads that are under way there */
@@ -73,6 +87,11 @@ struct fore_nodes {
     pthread_mutex_t lock;
     atomic_bool has_warning;
     struct fore_error warning;
+
+    /* For threads that wait for the seeds' word on sites. */
+    pthread_cond_t probed;
+    struct fore_task inquiry;
+    atomic_bool is_inquiring;
 
     /* The seeds come first. */
     struct fore_node *all[FORE_NODES_MAX];

@@ -312,21 +312,40 @@ static enum fore_status prepare(struct fore_job *job, struct fore_error *error)
     return job->backend->accept != NULL ? job->backend->accept(job, error) : FORE_OK;
 }
 
-static enum fore_status enqueue(struct fore_stores *stores, struct fore_job *job,
-                                struct fore_error *error)
+/* Needs the lock. */
+static enum fore_status start(struct fore_stores *stores, struct fore_error *error)
 {
-    struct inbox *inbox = &stores->shared.inbox;
     enum fore_status status = FORE_OK;
-
-    pthread_mutex_lock(&stores->shared.lock);
 
     if (stores->services.closing)
         status = fore_fail(error, FORE_INTERRUPTED, "interrupted");
     else if (!stores->shared.started)
         status = fore_thread_start(&stores->shared.thread, "fore-store", serve, stores, error);
 
+    stores->shared.started |= status == FORE_OK;
+    return status;
+}
+
+enum fore_status fore_services_start(struct fore_services *services, struct fore_error *error)
+{
+    struct fore_stores *stores = fore_services_stores(services);
+
+    pthread_mutex_lock(&stores->shared.lock);
+    enum fore_status status = start(stores, error);
+    pthread_mutex_unlock(&stores->shared.lock);
+    return status;
+}
+
+static enum fore_status enqueue(struct fore_stores *stores, struct fore_job *job,
+                                struct fore_error *error)
+{
+    struct inbox *inbox = &stores->shared.inbox;
+
+    pthread_mutex_lock(&stores->shared.lock);
+
+    enum fore_status status = start(stores, error);
+
     if (status == FORE_OK) {
-        stores->shared.started = true;
         *(inbox->first_job == NULL ? &inbox->first_job : &inbox->last_job->next) = job;
         inbox->last_job = job;
     }
