@@ -5,7 +5,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
 add_library(_native MODULE ${native_sources})
 target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(_native PRIVATE fore_loader fore_checkpoint fore_array Python::Module)
+target_link_libraries(_native PRIVATE fore_loader fore_sites fore_array Python::Module)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ".abi3.so")
 

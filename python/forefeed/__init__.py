@@ -16,12 +16,15 @@ from forefeed.errors import (
     UnavailableError,
     UnsupportedError,
 )
+from forefeed.evaluation import Evaluation, Urgency
 from forefeed.fields import Field, audio, image, integer, json, npy, raw, text, video
 from forefeed.hints import Hint, hint
 from forefeed.loader import Loader, fit_costs
 from forefeed.mix import Mix
 from forefeed.sequences import Bytes, Jsons, Texts
+from forefeed.severity import spike_severity
 from forefeed.tokens import Tokens
+from forefeed.watching import NewCheckpoint, watch_checkpoints
 
 __version__: str = _native.version
 
@@ -34,6 +37,7 @@ __all__ = [
     "Dataset",
     "DeniedError",
     "Error",
+    "Evaluation",
     "ExistsError",
     "Field",
     "ForefeedWarning",
@@ -42,11 +46,13 @@ __all__ = [
     "Jsons",
     "Loader",
     "Mix",
+    "NewCheckpoint",
     "NotFoundError",
     "Texts",
     "Tokens",
     "UnavailableError",
     "UnsupportedError",
+    "Urgency",
     "audio",
     "fit_costs",
     "get_include",
@@ -57,6 +63,8 @@ __all__ = [
     "npy",
     "pack",
     "raw",
+    "spike_severity",
     "text",
     "video",
+    "watch_checkpoints",
 ]

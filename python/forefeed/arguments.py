@@ -132,6 +132,15 @@ def node_list(nodes: Any) -> str | None:
     return ",".join(listed)
 
 
+def site_address(site: Any) -> bytes | None:
+    """In normal form. None leaves the choice to the library, and "" is no site."""
+    if site is None:
+        return None
+
+    text = location("site", site)
+    return text and _native.parse_site(text)[0]
+
+
 def anchored(url: bytes) -> bytes:
     """Names the same place from any working directory."""
     return url if re.match(rb"[/~]|file:|\w+://", url) else os.path.abspath(url)

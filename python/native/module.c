@@ -12,6 +12,7 @@
 PyTypeObject *array_type;
 PyTypeObject *dataset_type;
 PyTypeObject *buffer_type;
+PyTypeObject *series_type;
 PyTypeObject *snapshot_type;
 PyTypeObject *stored_type;
 
@@ -240,11 +241,17 @@ static PyObject *parse_duration(PyObject *Py_UNUSED(module), PyObject *arguments
     return parse_quantity(fore_duration_parse, arguments);
 }
 
+static PyObject *parse_rate(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    return parse_quantity(fore_rate_parse, arguments);
+}
+
 static PyMethodDef functions[] = {
     {"await_hint", await_hint, METH_O, NULL},
     {"cancel_hint", cancel_hint, METH_O, NULL},
     {"check_field", check_field, METH_O, NULL},
     {"check_gpu", check_gpu, METH_VARARGS, NULL},
+    {"check_schedule", check_schedule, METH_O, NULL},
     {"create_array", create_array, METH_VARARGS, NULL},
     {"describe_hint", describe_hint, METH_O, NULL},
     {"hash_ranges", hash_ranges, METH_VARARGS, NULL},
@@ -252,8 +259,11 @@ static PyMethodDef functions[] = {
     {"open_safetensors", open_safetensors, METH_VARARGS, NULL},
     {"parse_duration", parse_duration, METH_VARARGS, NULL},
     {"open_tokens", open_tokens, METH_VARARGS, NULL},
+    {"parse_rate", parse_rate, METH_VARARGS, NULL},
+    {"parse_site", parse_site, METH_VARARGS, NULL},
     {"parse_size", parse_size, METH_VARARGS, NULL},
     {"unload_batch", unload_batch, METH_VARARGS, NULL},
+    {"visit_series", visit_series, METH_VARARGS, NULL},
     {0},
 };
 
@@ -284,7 +294,7 @@ PyMODINIT_FUNC PyInit__native(void)
         (buffer_type = add_type(module, &buffer_spec)) == NULL ||
         (snapshot_type = add_type(module, &snapshot_spec)) == NULL ||
         (stored_type = add_type(module, &stored_spec)) == NULL ||
-        add_type(module, &series_spec) == NULL || add_type(module, &packer_spec) == NULL ||
+        (series_type = add_type(module, &series_spec)) == NULL || add_type(module, &herald_spec) == NULL || add_type(module, &watcher_spec) == NULL || add_type(module, &packer_spec) == NULL ||
         add_type(module, &loader_spec) == NULL ||
         PyModule_AddStringConstant(module, "version", fore_version()) != 0 ||
         PyModule_AddIntConstant(module, "hint_patience_ns", FORE_HINT_PATIENCE_NS) != 0)

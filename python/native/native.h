@@ -66,13 +66,17 @@ extern PyType_Spec buffer_spec;
 extern PyType_Spec series_spec;
 extern PyType_Spec snapshot_spec;
 extern PyType_Spec stored_spec;
+extern PyType_Spec herald_spec;
+extern PyType_Spec watcher_spec;
 
 extern PyTypeObject *array_type;
 extern PyTypeObject *dataset_type;
 extern PyTypeObject *buffer_type;
+extern PyTypeObject *series_type;
 extern PyTypeObject *snapshot_type;
 extern PyTypeObject *stored_type;
 
+struct fore_series *series_of(PyObject *self);
 struct fore_snapshot *snapshot_of(PyObject *instance);
 
 /* Takes the checkpoint over. NULL gives None. */
@@ -97,17 +101,25 @@ struct field_list {
 int convert_fields(PyObject *list, void *result);
 void field_list_fini(struct field_list *list);
 
+/* Converters. The first takes None for what is not urgent, or (priority, severity, model bytes).
+ * The second takes JSON, and its struct fore_schedule is to be finished even after a failure. */
+int convert_urgency(PyObject *tuple, void *result);
+int convert_schedule(PyObject *text, void *result);
+
 /* Functions of the module. */
 PyObject *await_hint(PyObject *module, PyObject *capsule);
 PyObject *cancel_hint(PyObject *module, PyObject *capsule);
 PyObject *check_field(PyObject *module, PyObject *description);
 PyObject *check_gpu(PyObject *module, PyObject *arguments);
+PyObject *check_schedule(PyObject *module, PyObject *text);
 PyObject *create_array(PyObject *module, PyObject *arguments);
 PyObject *describe_hint(PyObject *module, PyObject *capsule);
 PyObject *hash_ranges(PyObject *module, PyObject *arguments);
 PyObject *open_hint(PyObject *module, PyObject *arguments);
 PyObject *open_safetensors(PyObject *module, PyObject *arguments);
 PyObject *open_tokens(PyObject *module, PyObject *arguments);
+PyObject *parse_site(PyObject *module, PyObject *arguments);
 PyObject *unload_batch(PyObject *module, PyObject *arguments);
+PyObject *visit_series(PyObject *module, PyObject *arguments);
 
 #endif

@@ -24,7 +24,7 @@ struct series_object {
     struct fore_texts warnings;
 };
 
-static struct fore_series *series_of(PyObject *self)
+struct fore_series *series_of(PyObject *self)
 {
     return ((struct series_object *)self)->series;
 }
@@ -297,6 +297,12 @@ static PyObject *series_read(PyObject *self, PyObject *arguments)
     return bytes;
 }
 
+static PyObject *series_announce_files(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    series_of(self)->announces = true;
+    Py_RETURN_NONE;
+}
+
 static PyObject *series_interrupt(PyObject *self, PyObject *wanted)
 {
     ((struct series_object *)self)->interrupted = wanted == Py_True;
@@ -328,6 +334,7 @@ static PyMethodDef methods[] = {
     {"adopt", series_adopt, METH_NOARGS, NULL},
     {"finish_adopted", series_finish_adopted, METH_NOARGS, NULL},
     {"read", series_read, METH_VARARGS, NULL},
+    {"announce_files", series_announce_files, METH_NOARGS, NULL},
     {"interrupt", series_interrupt, METH_O, NULL},
     {"take_warnings", series_take_warnings, METH_NOARGS, NULL},
     {"counters", series_counters, METH_NOARGS, NULL},

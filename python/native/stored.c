@@ -4,9 +4,10 @@
 
 #include "base/fork.h"
 #include "checkpoint/load.h"
-#include "checkpoint/readers.h"
+#include "checkpoint/near.h"
 #include "checkpoint/storm.h"
 #include "format/sealed.h"
+#include "sites/visitor.h"
 #include "store/url.h"
 
 struct stored_object {
@@ -251,9 +252,9 @@ static PyObject *stored_load(PyObject *self, PyObject *arguments)
 }
 
 /* A zero for each file, or NULL with an exception set. */
-static uint64_t *make_sums(const struct fore_contents *contents)
+static uint64_t *make_sums(const struct fore_checkpoint *checkpoint)
 {
-    uint64_t *sums = calloc(fore_contents_file_count(contents) + 1, sizeof *sums);
+    uint64_t *sums = calloc(fore_near_file_count(checkpoint) + 1, sizeof *sums);
 
     if (sums == NULL)
         PyErr_NoMemory();
@@ -282,7 +283,7 @@ static PyObject *dict_of_sums(const uint64_t *sums, size_t count)
 /* Takes wants, and returns the bytes that they need of each file that they touch. */
 static PyObject *stored_tally(PyObject *self, PyObject *arguments)
 {
-    const struct fore_contents *contents = &checkpoint_of(self)->contents;
+    const struct fore_checkpoint *checkpoint = checkpoint_of(self);
     struct fore_region region = {0};
     PyObject *result = NULL;
     PyObject *list;
@@ -291,20 +292,36 @@ static PyObject *stored_tally(PyObject *self, PyObject *arguments)
         return NULL;
 
     size_t count = (size_t)PyList_Size(list);
-    struct fore_want *wants = convert_wants(list, contents, &region);
-    uint64_t *sums = wants != NULL ? make_sums(contents) : NULL;
+    struct fore_want *wants = convert_wants(list, &checkpoint->contents, &region);
+    uint64_t *sums = wants != NULL ? make_sums(checkpoint) : NULL;
 
     if (sums != NULL) {
         struct call call;
 
         call_begin(&call);
-        if (call_end(&call, fore_wants_tally(contents, wants, count, sums, &call.error)))
-            result = dict_of_sums(sums, fore_contents_file_count(contents));
+        if (call_end(&call, fore_near_tally(checkpoint, wants, count, sums, &call.error)))
+            result = dict_of_sums(sums, fore_near_file_count(checkpoint));
     }
 
     free(sums);
     fore_region_fini(&region);
     return result;
+}
+
+/* The copy and the origin may be behind different nodes, so each has a hint of its own. */
+static enum fore_status announce(const struct fore_checkpoint *checkpoint, const uint64_t *sums,
+                                 uint64_t world_size, uint64_t timeout_ns, struct fore_error *error)
+{
+    struct fore_storm far = {checkpoint, sums, world_size, 0};
+    struct fore_storm near = {checkpoint->near,
+                              sums + fore_contents_file_count(&checkpoint->contents), world_size, 0};
+    enum fore_status status = FORE_OK;
+
+    if (checkpoint->near != NULL && fore_checkpoint_uses_nodes(checkpoint->near))
+        status = fore_storm_announce(&near, timeout_ns, error);
+    if (status == FORE_OK && (checkpoint->near == NULL || fore_checkpoint_uses_nodes(checkpoint)))
+        status = fore_storm_announce(&far, timeout_ns, error);
+    return status;
 }
 
 /* Takes the sum of all ranks' tallies. The manifest has been read by now. */
@@ -320,23 +337,22 @@ static PyObject *stored_announce(PyObject *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!KK", &PyDict_Type, &tally, &world_size, &timeout_ns))
         return NULL;
 
-    uint64_t *sums = make_sums(&checkpoint->contents);
+    uint64_t *sums = make_sums(checkpoint);
     bool sound = sums != NULL;
 
     for (Py_ssize_t place = 0; sound && PyDict_Next(tally, &place, &key, &value);) {
         uint64_t file;
 
         sound =
-            convert_count(key, &file) && (file >= fore_contents_file_count(&checkpoint->contents) ||
+            convert_count(key, &file) && (file >= fore_near_file_count(checkpoint) ||
                                           convert_count(value, &sums[file]));
     }
 
     if (sound) {
-        struct fore_storm storm = {checkpoint, sums, world_size, 0};
         struct call call;
 
         call_begin(&call);
-        sound = call_end(&call, fore_storm_announce(&storm, timeout_ns, &call.error));
+        sound = call_end(&call, announce(checkpoint, sums, world_size, timeout_ns, &call.error));
     }
 
     free(sums);
@@ -345,7 +361,67 @@ static PyObject *stored_announce(PyObject *self, PyObject *arguments)
 
 static PyObject *stored_uses_nodes(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
-    return PyBool_FromLong(fore_checkpoint_uses_nodes(checkpoint_of(self)));
+    const struct fore_checkpoint *checkpoint = checkpoint_of(self);
+
+    return PyBool_FromLong(fore_checkpoint_uses_nodes(checkpoint) ||
+                           (checkpoint->near != NULL && fore_checkpoint_uses_nodes(checkpoint->near)));
+}
+
+/* Returns None, or what `join_near` takes first: the site, folder, manifest and `is_retired`. */
+static PyObject *stored_describe_near(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    const struct fore_checkpoint *checkpoint = checkpoint_of(self);
+    const struct fore_checkpoint *near = checkpoint->near;
+
+    if (near == NULL)
+        Py_RETURN_NONE;
+
+    return Py_BuildValue("yyNN", checkpoint->nearness.site, near->folder, bytes_of(&near->manifest),
+                         PyBool_FromLong(checkpoint->nearness.is_retired));
+}
+
+static PyObject *stored_join_near(PyObject *self, PyObject *arguments)
+{
+    struct fore_near_spec spec = {0};
+    Py_ssize_t length;
+    int is_retired;
+    int takes_lease;
+    struct call call;
+
+    if (!PyArg_ParseTuple(arguments, "(yyy#p)p", &spec.site, &spec.folder, &spec.manifest.data,
+                          &length, &is_retired, &takes_lease))
+        return NULL;
+
+    spec.manifest.length = (size_t)length;
+    spec.is_retired = is_retired != 0;
+    spec.takes_lease = takes_lease != 0;
+
+    call_begin(&call);
+    return call_end(&call, fore_checkpoint_join_near(checkpoint_of(self), &spec, &call.error))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+static PyObject *stored_near_is_damaged(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(checkpoint_of(self)->nearness.is_damaged);
+}
+
+static PyObject *stored_report_near(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct call call;
+
+    call_begin(&call);
+    return call_end(&call, fore_checkpoint_report_near(checkpoint_of(self), &call.error))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+static PyObject *stored_near_counters(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    const struct fore_checkpoint *near = checkpoint_of(self)->near;
+
+    return near != NULL ? dict_of_counters(&near->counters) : PyDict_New();
 }
 
 static PyObject *stored_counters(PyObject *self, PyObject *Py_UNUSED(nothing))
@@ -362,6 +438,11 @@ static PyMethodDef methods[] = {
     {"tally", stored_tally, METH_VARARGS, NULL},
     {"announce", stored_announce, METH_VARARGS, NULL},
     {"uses_nodes", stored_uses_nodes, METH_NOARGS, NULL},
+    {"describe_near", stored_describe_near, METH_NOARGS, NULL},
+    {"join_near", stored_join_near, METH_VARARGS, NULL},
+    {"near_is_damaged", stored_near_is_damaged, METH_NOARGS, NULL},
+    {"report_near", stored_report_near, METH_NOARGS, NULL},
+    {"near_counters", stored_near_counters, METH_NOARGS, NULL},
     {"counters", stored_counters, METH_NOARGS, NULL},
     {"close", stored_close, METH_NOARGS, NULL},
     {0},

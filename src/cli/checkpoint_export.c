@@ -10,7 +10,8 @@
 enum {
     STEP,
     KEY,
-    SHARD_SIZE
+    SHARD_SIZE,
+    SITE
 };
 
 static void print_report(uint64_t step, const struct fore_export_report *report, bool json)
@@ -41,8 +42,11 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     struct fore_export_report report;
     struct fore_series *series = NULL;
     struct fore_checkpoint *checkpoint = NULL;
-    uint64_t step;
-    enum fore_status status = run_read_step(command, arguments, STEP, &step, error);
+    struct fore_visit_spec visit = {.site = arguments_text(arguments, SITE),
+                                    .keys = &options.key,
+                                    .key_count = options.key != NULL,
+                                    .urgency = {.priority = FORE_JOB_PRIORITY_DEFAULT}};
+    enum fore_status status = run_read_step(command, arguments, STEP, &visit.step, error);
 
     if (status == FORE_OK)
         status = arguments_number(command, arguments, SHARD_SIZE, fore_size_parse, 1,
@@ -50,11 +54,13 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     *misused = status != FORE_OK;
 
     if (status == FORE_OK)
-        status = run_open(arguments, &series, error);
+        status = run_open_for_site(arguments, NULL, &series, error);
     if (status == FORE_OK)
-        status = run_find(series, step, &checkpoint, error);
+        status = run_visit(series, &visit, &checkpoint, error);
     if (status == FORE_OK)
         status = fore_checkpoint_export(checkpoint, &options, &report, error);
+    if (status == FORE_OK && checkpoint->nearness.is_damaged)
+        status = fore_checkpoint_report_near(checkpoint, error);
     if (status == FORE_OK)
         print_report(checkpoint->contents.step, &report, arguments->json);
 
@@ -77,6 +83,7 @@ const struct command checkpoint_export_command = {
             [STEP] = {"step", "N", "the checkpoint's step (the newest)"},
             [KEY] = {"key", "KEY", "the model's key in the state, where there are several"},
             [SHARD_SIZE] = {"shard-size", "SIZE", "the most that one file holds (5GB)"},
+            [SITE] = {"site", "SITE", "where a copy is read instead (FOREFEED_SITE)"},
         },
     .run = run,
 };

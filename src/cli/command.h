@@ -50,6 +50,8 @@ extern const struct command checkpoint_verify_command;
 extern const struct command checkpoint_export_command;
 extern const struct command checkpoint_import_command;
 extern const struct command checkpoint_prune_command;
+extern const struct command checkpoint_copy_command;
+extern const struct command checkpoint_wait_command;
 
 FORE_MUST_USE enum fore_status arguments_parse(const struct command *command, char **words,
                                                struct arguments *arguments,

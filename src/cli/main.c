@@ -29,6 +29,8 @@ static const struct command *const commands[] = {
     &checkpoint_export_command,
     &checkpoint_import_command,
     &checkpoint_prune_command,
+    &checkpoint_copy_command,
+    &checkpoint_wait_command,
     &serve_command,
     &warm_command,
     &hint_command,

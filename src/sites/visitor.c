@@ -46,31 +46,13 @@ static enum fore_status open_home(struct visit *visit, struct fore_error *error)
         return FORE_OK;
 
     char *url = fore_url_parent(given->url);
-    struct fore_series_options options = {
-        .url = url, .nodes = given->settings.nodes, .grace_ns = FORE_SIZE_DEFAULT};
-    enum fore_status status =
-        url != NULL ? fore_series_open(&options, &visit->home, error) : fore_fail_memory(error);
 
+    visit->home = url != NULL ? fore_series_borrow(&given->settings, given->stores, url) : NULL;
     free(url);
-    return status;
+    return visit->home != NULL ? FORE_OK : fore_fail_memory(error);
 }
 
-/* A character that patterns give a meaning is matched by the one that stands for any. */
-static enum fore_status add_key(struct fore_choice *choice, const char *key,
-                                struct fore_error *error)
-{
-    enum fore_status status = fore_texts_add(&choice->patterns, key, error);
-
-    if (status != FORE_OK)
-        return status;
-
-    char *pattern = choice->patterns.items[choice->patterns.count - 1];
-
-    while ((pattern = strpbrk(pattern, "*[\\")) != NULL)
-        *pattern = '?';
-    return FORE_OK;
-}
-
+/* A name is matched as it stands before it is taken for a pattern, so no key needs escaping. */
 static enum fore_status choose_tensors(const struct fore_visit_spec *spec,
                                        struct fore_choice *choice, struct fore_error *error)
 {
@@ -81,7 +63,7 @@ static enum fore_status choose_tensors(const struct fore_visit_spec *spec,
         fits = spec->keys[i][0] != 0 && strlen(spec->keys[i]) < FORE_PATTERN_BYTES_MAX;
 
     for (size_t i = 0; fits && status == FORE_OK && i < spec->key_count; i++)
-        status = add_key(choice, spec->keys[i], error);
+        status = fore_texts_add(&choice->patterns, spec->keys[i], error);
 
     choice->only_weights = true;
     return status;

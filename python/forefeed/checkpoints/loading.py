@@ -2,15 +2,42 @@
 
 import os
 import pathlib
-from collections.abc import MutableMapping
-from typing import Any
+from collections.abc import Iterable, MutableMapping
+from typing import Any, NamedTuple
 
+from forefeed import _native
 from forefeed.checkpoints import storm
 from forefeed.checkpoints.restore import Restore
 from forefeed.checkpoints.run import UNSET, Run, with_context
 from forefeed.checkpoints.stored import Stored
 from forefeed.checkpoints.team import Team, machine
 from forefeed.errors import CorruptError, Error, InvalidError, warn
+from forefeed.evaluation import Urgency, pack_urgency
+
+# In a larger job, ranks share one lease: each is an object that all the others would have to list.
+OWN_LEASES_MAX = 16
+
+_KEYS_MAX = 100
+
+
+class Choice(NamedTuple):
+    """What the rank that has found a checkpoint tells the others."""
+
+    folder: bytes
+    manifest: bytes
+    near: Any = None  # its copy at a site
+
+    @classmethod
+    def of(cls, stored: Stored) -> "Choice":
+        return cls(stored.folder, stored.native.manifest(), stored.native.describe_near())
+
+    def open(self, run: Run, world_size: int) -> Stored:
+        """The finder takes the origin's lease only if it reads there, so others may need theirs."""
+        native = run.series.open(self.folder, self.manifest)
+
+        if self.near is not None:
+            native.join_near(self.near, world_size <= OWN_LEASES_MAX)
+        return Stored(native)
 
 
 def _explain_absence(path: pathlib.Path) -> None:
@@ -24,14 +51,32 @@ def _explain_absence(path: pathlib.Path) -> None:
         warn(f"{path} has lost its catalog; to load one of its step folders, give that as the URL")
 
 
-def find(run: Run, step: int | None, leaseless: bool = False) -> Stored | None:
-    """One process's own look at the origin."""
+def find(
+    run: Run,
+    step: int | None,
+    leaseless: bool = False,
+    keys: Iterable[str] = (),
+    urgency: Urgency | None = None,
+) -> Stored | None:
+    """One process's own look at the origin. A site is asked for the weights under `keys`, or all."""
+    names = sorted(keys)
+    packed_urgency = pack_urgency(urgency)
+
     try:
-        native = run.series.find(UNSET if step is None else step, leaseless)
+        native, waited_seconds = _native.visit_series(
+            run.series,
+            UNSET if step is None else step,
+            leaseless,
+            run.site,
+            [name.encode() for name in names] if all(map(str.isprintable, names)) else [],
+            packed_urgency,
+        )
     except CorruptError as error:
         raise CorruptError(f"loading {run.url}: {error}{run.series.advise(None)}") from None
     except Error as error:
         raise with_context(error, f"loading {run.url}") from None
+
+    run.counters.update({"site_wait_seconds": waited_seconds})
 
     if native is None and run.url.startswith("/"):
         _explain_absence(pathlib.Path(run.url))
@@ -57,14 +102,22 @@ class Load:
 
     def __exit__(self, *_: object) -> None:
         if self._stored is not None:
-            self._run.counters.update(self._stored.native.counters())
+            self._run.counters.update(self._stored.counters())
             self._stored.close()
 
-    def open(self, step: int | None) -> Stored | None:
+    def open(
+        self, step: int | None, keys: Iterable[Any] = (), urgency: Urgency | None = None
+    ) -> Stored | None:
+        """`keys` are those of this rank's state."""
         run, team = self._run, self._team
+        names = set(map(str, keys))
 
-        def look_around() -> tuple[str, bytes | None, bool, int | None]:
-            return machine(), run.outbox, team.rank == 0 and run.await_offer() is not None, step
+        # Of so many, a site is asked for all weights anyway.
+        names = {""} if len(names) > _KEYS_MAX else names
+
+        def look_around() -> tuple[str, bytes | None, bool, int | None, set[str]]:
+            has_offer = team.rank == 0 and run.await_offer() is not None
+            return machine(), run.outbox, has_offer, step, names
 
         places = team.share(look_around)
 
@@ -79,23 +132,25 @@ class Load:
         if not use_offer:
             team.share(run.finish_uploads)
 
-        chosen = team.announce(lambda: run.offer if use_offer else self._choose(step))
+        def choose() -> Choice | None:
+            if use_offer:
+                return run.offer and Choice(*run.offer)
+
+            all_names = set().union(*(place[4] for place in places))
+            self._stored = find(run, step, keys=all_names, urgency=urgency)
+            return self._stored and Choice.of(self._stored)
+
+        chosen = team.announce(choose)
 
         if chosen is not None:
             # Whether to hint decides which collectives follow, so all ranks must agree on it.
-            self._hints = all(team.share(lambda: self._join(*chosen))) and not use_offer
+            self._hints = all(team.share(lambda: self._join(chosen))) and not use_offer
         return self._stored
 
-    def _choose(self, step: int | None) -> tuple[bytes, bytes] | None:
-        self._stored = find(self._run, step)
-        return (
-            None if self._stored is None else (self._stored.folder, self._stored.native.manifest())
-        )
-
-    def _join(self, folder: bytes, manifest: bytes) -> bool:
+    def _join(self, chosen: Choice) -> bool:
         """Returns whether this rank is for a hint."""
         if self._stored is None:
-            self._stored = Stored(self._run.series.open(folder, manifest))
+            self._stored = chosen.open(self._run, self._team.size)
         return self._hints and self._stored.native.uses_nodes()
 
     def into(self, stored: Stored, state: MutableMapping[Any, Any], strict: bool) -> None:
@@ -134,17 +189,21 @@ class Load:
         self._team.decide(storm.tally(stored, stored.wants()), announce)
 
     def _read(self, stored: Stored) -> None:
-        def read() -> str | None:
+        def read() -> tuple[str | None, bool]:
             try:
                 stored.read(self._in_company)
             except CorruptError as error:
-                return str(error)
-            return None
+                return str(error), stored.native.near_is_damaged()
+            return None, stored.native.near_is_damaged()
 
         if self._hints:
             self._hint(stored)
 
-        damage = next(filter(None, self._team.share(read)), None)
+        damages, copies_are_damaged = zip(*self._team.share(read), strict=True)
+        damage = next(filter(None, damages), None)
+
+        if any(copies_are_damaged) and self._team.rank == 0:
+            stored.native.report_near()
 
         if damage is not None:
             raise CorruptError(damage + self._team.announce(lambda: advise(self._run, stored)))

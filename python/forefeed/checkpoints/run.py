@@ -132,6 +132,8 @@ class Run:
         keep_every: int | None = None,
         grace: str | float | None = None,
         nodes: arguments.Nodes | None = None,
+        site: arguments.Url | None = None,
+        buffered: bool = True,
     ) -> None:
         if not arguments.location("url", url):
             raise InvalidError('url is empty; for the current folder, write "."')
@@ -144,16 +146,17 @@ class Run:
             arguments.optional_number("keep", keep),
             arguments.optional_number("keep_every", keep_every),
             UNSET if grace is None else arguments.duration_ns("grace", grace),
-            True,
+            buffered,
             arguments.node_list(nodes),
         )
+        self.site = arguments.site_address(site)
         self._open()
 
     def __getstate__(self) -> Any:
-        return self._options
+        return self._options, self.site
 
-    def __setstate__(self, options: Any) -> None:
-        self._options = options
+    def __setstate__(self, state: Any) -> None:
+        self._options, self.site = state
         self._open()
 
     def _open(self) -> None:
@@ -241,10 +244,10 @@ class Run:
             self.settle()
         self.await_idle()
 
-    def await_idle(self) -> None:
-        """Leaves a failure for `settle` to raise."""
-        if self._pending is not None:
-            self._pending._ended.wait()
+    def await_idle(self, timeout: float | None = None) -> bool:
+        """Leaves a failure for `settle` to raise. False if the time runs out."""
+        pending = self._pending
+        return pending is None or pending._ended.wait(timeout)
 
     def settle(self, next_step: int | None = None, urgent: bool = False) -> None:
         """Waits for the work in the background, and raises a failure that nobody has heard of."""

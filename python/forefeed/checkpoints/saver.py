@@ -1,7 +1,7 @@
 """The collective part of a save: ranks agree on what is written by whom, and take a snapshot."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from forefeed.checkpoints import agreement, replicas, tensors, values
@@ -33,8 +33,15 @@ class Saver:
         self._duty = agreement.Duty([], {})
 
     def save(
-        self, team: Team, step: int, state: Mapping[Any, Any], urgent: bool, rewind: bool
+        self,
+        team: Team,
+        step: int,
+        state: Mapping[Any, Any],
+        urgent: bool,
+        rewind: bool,
+        announce: Callable[[], None] = lambda: None,
     ) -> Saving:
+        """`announce` is called in the background, before the upload."""
         capture = Capture(team.rank, self._shards)
         notes: dict[str, Any] = {}
         text = ""
@@ -71,7 +78,11 @@ class Saver:
         share = (reports[0].ticket, team.rank, team.size)
         rank_text = values.dump(capture.rank_tree)
 
-        return self._run.start(step, lambda: series.save(snapshot.native, *share, text, rank_text))
+        def upload() -> None:
+            announce()
+            series.save(snapshot.native, *share, text, rank_text)
+
+        return self._run.start(step, upload)
 
     def _take_snapshot(self, team: Team, inventory: Inventory, replan: bool) -> None:
         if replan:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import io
+import os
 from typing import Any
 
 import torch
@@ -32,9 +33,6 @@ from forefeed.checkpoints.snapshot import Snapshot
 from forefeed.checkpoints.stored import Stored, bare_want
 from forefeed.checkpoints.team import Team, machine
 from forefeed.errors import ChangedError, CorruptError, NotFoundError, UnsupportedError
-
-# In a larger job, ranks share one lease: each is an object that all the others would have to list.
-_OWN_LEASES_MAX = 16
 
 
 def _resolved(value: Any) -> Any:
@@ -168,7 +166,7 @@ class StorageReader(storage.StorageReader):
     """Has `dcp.load` read the newest checkpoint of the run at `url`, or that of `step`.
 
     Given the `process_group` that `dcp.load` uses, only its first rank looks for the checkpoint and
-    reads its manifest. `nodes` and `hint` are as for Checkpointer and its `load`.
+    reads its manifest. `nodes`, `site` and `hint` are as for Checkpointer and its `load`.
     """
 
     def __init__(
@@ -178,6 +176,7 @@ class StorageReader(storage.StorageReader):
         *,
         buffer_dir: arguments.Url | None = None,
         nodes: arguments.Nodes | None = None,
+        site: arguments.Url | None = None,
         hint: bool = True,
         process_group: Any = None,
     ) -> None:
@@ -187,13 +186,14 @@ class StorageReader(storage.StorageReader):
         self._step = None if step is None else arguments.whole_number("step", step)
         self._buffer_dir = buffer_dir
         self._node_list = arguments.node_list(nodes)
-        self._run = Run(url, buffer_dir, nodes=self._node_list)
+        self._run = Run(url, buffer_dir, nodes=self._node_list, site=site)
         self._stored: Stored | None = None
         self._nodes: dict[str, values.Node] = {}
 
     def reset(self, checkpoint_id: Any = None) -> None:
         if checkpoint_id:
-            self._run = Run(checkpoint_id, self._buffer_dir, nodes=self._node_list)
+            site = None if self._run.site is None else os.fsdecode(self._run.site)
+            self._run = Run(checkpoint_id, self._buffer_dir, nodes=self._node_list, site=site)
 
     @classmethod
     def validate_checkpoint_id(cls, checkpoint_id: Any) -> bool:
@@ -205,17 +205,18 @@ class StorageReader(storage.StorageReader):
 
         own: Stored | None = None
 
-        def choose() -> tuple[bytes, bytes] | None:
+        def choose() -> loading.Choice | None:
             nonlocal own
             own = loading.find(self._run, self._step, leaseless=True)
-            return None if own is None else (own.folder, own.native.manifest())
+            return own and loading.Choice.of(own)
 
-        chosen = Team(self._group).announce(choose)
-        return None if chosen is None else own or Stored(self._run.series.open(*chosen))
+        team = Team(self._group)
+        chosen = team.announce(choose)
+        return None if chosen is None else own or chosen.open(self._run, team.size)
 
     def read_metadata(self) -> described.Metadata:
         self._run.follow_fork()
-        self._shares_lease = self._group is not None or Team().size > _OWN_LEASES_MAX
+        self._shares_lease = self._group is not None or Team().size > loading.OWN_LEASES_MAX
         stored = self._stored = self._find()
 
         if stored is None:
@@ -299,6 +300,10 @@ class StorageReader(storage.StorageReader):
 
         try:
             self._read(stored, plan, planner)
+
+            # No collective follows, so the rank that has met the damage tells the site.
+            if stored.native.near_is_damaged():
+                stored.native.report_near()
         except CorruptError as error:
             raise CorruptError(f"{error}{loading.advise(self._run, stored)}") from None
         finally:

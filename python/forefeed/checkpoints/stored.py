@@ -106,10 +106,16 @@ class Stored(Decoder):
 
     def close(self) -> None:
         """Giving a lease back to a distant store takes a round trip that nobody need wait for."""
-        if self.folder.startswith(b"/"):
+        if self.folder.startswith(b"/") and not self.native.near_counters():
             self.native.close()
         else:
             in_background(self.native.close, LEASE_THREAD)
+
+    def counters(self) -> dict[str, float]:
+        near = self.native.near_counters()
+        site_bytes = near.get("origin_bytes", 0) + near.get("cache_bytes", 0)
+
+        return self.native.counters() | {"site_bytes": site_bytes}
 
     def notes(self, rank: int) -> tuple[Node, dict[str, Node]]:
         """The tree of the state, and those of one rank's own parts."""
