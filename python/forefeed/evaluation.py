@@ -81,7 +81,9 @@ class Evaluation:
         _native.check_schedule(write_schedule(self))
         rate_of(self)
 
-        if self.profile is not None and not (type(self.profile) is str and self.profile.isprintable()):
+        if self.profile is not None and not (
+            type(self.profile) is str and self.profile.isprintable()
+        ):
             raise InvalidError(f"profile must be the name of an AWS profile, not {self.profile!r}")
 
         if is_node and (self.bandwidth is not None or self.profile is not None):

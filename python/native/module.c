@@ -294,8 +294,9 @@ PyMODINIT_FUNC PyInit__native(void)
         (buffer_type = add_type(module, &buffer_spec)) == NULL ||
         (snapshot_type = add_type(module, &snapshot_spec)) == NULL ||
         (stored_type = add_type(module, &stored_spec)) == NULL ||
-        (series_type = add_type(module, &series_spec)) == NULL || add_type(module, &herald_spec) == NULL || add_type(module, &watcher_spec) == NULL || add_type(module, &packer_spec) == NULL ||
-        add_type(module, &loader_spec) == NULL ||
+        (series_type = add_type(module, &series_spec)) == NULL ||
+        add_type(module, &herald_spec) == NULL || add_type(module, &watcher_spec) == NULL ||
+        add_type(module, &packer_spec) == NULL || add_type(module, &loader_spec) == NULL ||
         PyModule_AddStringConstant(module, "version", fore_version()) != 0 ||
         PyModule_AddIntConstant(module, "hint_patience_ns", FORE_HINT_PATIENCE_NS) != 0)
         Py_CLEAR(module);

@@ -313,8 +313,8 @@ static enum fore_status announce(const struct fore_checkpoint *checkpoint, const
                                  uint64_t world_size, uint64_t timeout_ns, struct fore_error *error)
 {
     struct fore_storm far = {checkpoint, sums, world_size, 0};
-    struct fore_storm near = {checkpoint->near,
-                              sums + fore_contents_file_count(&checkpoint->contents), world_size, 0};
+    struct fore_storm near = {
+        checkpoint->near, sums + fore_contents_file_count(&checkpoint->contents), world_size, 0};
     enum fore_status status = FORE_OK;
 
     if (checkpoint->near != NULL && fore_checkpoint_uses_nodes(checkpoint->near))
@@ -343,9 +343,8 @@ static PyObject *stored_announce(PyObject *self, PyObject *arguments)
     for (Py_ssize_t place = 0; sound && PyDict_Next(tally, &place, &key, &value);) {
         uint64_t file;
 
-        sound =
-            convert_count(key, &file) && (file >= fore_near_file_count(checkpoint) ||
-                                          convert_count(value, &sums[file]));
+        sound = convert_count(key, &file) &&
+                (file >= fore_near_file_count(checkpoint) || convert_count(value, &sums[file]));
     }
 
     if (sound) {
@@ -363,8 +362,9 @@ static PyObject *stored_uses_nodes(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     const struct fore_checkpoint *checkpoint = checkpoint_of(self);
 
-    return PyBool_FromLong(fore_checkpoint_uses_nodes(checkpoint) ||
-                           (checkpoint->near != NULL && fore_checkpoint_uses_nodes(checkpoint->near)));
+    return PyBool_FromLong(
+        fore_checkpoint_uses_nodes(checkpoint) ||
+        (checkpoint->near != NULL && fore_checkpoint_uses_nodes(checkpoint->near)));
 }
 
 /* Returns None, or what `join_near` takes first: the site, folder, manifest and `is_retired`. */

@@ -90,9 +90,9 @@ enum fore_status fore_checkpoint_lease_near(struct fore_checkpoint *checkpoint, 
                                             struct fore_error *error)
 {
     char *run = fore_url_parent(checkpoint->near->folder);
-    enum fore_status status = run != NULL
-                                  ? fore_checkpoint_take_lease(checkpoint->near, run, lingers, error)
-                                  : fore_fail_memory(error);
+    enum fore_status status =
+        run != NULL ? fore_checkpoint_take_lease(checkpoint->near, run, lingers, error)
+                    : fore_fail_memory(error);
 
     free(run);
     return status;
@@ -131,8 +131,8 @@ static void find_copies(struct fore_checkpoint *checkpoint, const char *outbox,
 }
 
 enum fore_status fore_checkpoint_read_manifest(struct fore_checkpoint *checkpoint,
-                                      const struct fore_checkpoint_spec *spec,
-                                      struct fore_error *error)
+                                               const struct fore_checkpoint_spec *spec,
+                                               struct fore_error *error)
 {
     struct fore_buffer *manifest = &checkpoint->manifest;
     enum fore_status status = FORE_OK;

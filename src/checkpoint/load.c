@@ -332,8 +332,8 @@ static enum fore_status load_run(void *context, size_t number, struct fore_error
     return status;
 }
 
-static enum fore_status load_own(struct fore_checkpoint *checkpoint, const struct fore_load_spec *spec,
-                           struct fore_error *error)
+static enum fore_status load_own(struct fore_checkpoint *checkpoint,
+                                 const struct fore_load_spec *spec, struct fore_error *error)
 {
     struct load load = {.checkpoint = checkpoint, .spec = spec, .lock = PTHREAD_MUTEX_INITIALIZER};
     enum fore_status status =

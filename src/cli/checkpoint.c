@@ -28,10 +28,12 @@ enum fore_status run_open_for_site(const struct arguments *arguments, const char
     if (status != FORE_OK)
         return status;
 
-    struct fore_settings *settings = &(*series)->settings;
+    char *text = (*series)->settings.node_key;
+    size_t room = sizeof(*series)->settings.node_key;
 
-    if (settings->node_key[0] == 0 && own_key_find(false, &key, &ignored) == FORE_OK)
-        snprintf(settings->node_key, sizeof settings->node_key, "%s:%s", key.id, key.secret);
+    if (text[0] == 0 && own_key_find(false, &key, &ignored) == FORE_OK &&
+        (size_t)snprintf(text, room, "%s:%s", key.id, key.secret) >= room)
+        text[0] = 0;
     return FORE_OK;
 }
 
@@ -50,7 +52,8 @@ enum fore_status run_read_step(const struct command *command, const struct argum
 enum fore_status run_find(struct fore_series *series, uint64_t step,
                           struct fore_checkpoint **checkpoint, struct fore_error *error)
 {
-    return run_visit(series, &(struct fore_visit_spec){.site = "", .step = step}, checkpoint, error);
+    return run_visit(series, &(struct fore_visit_spec){.site = "", .step = step}, checkpoint,
+                     error);
 }
 
 enum fore_status run_visit(struct fore_series *series, const struct fore_visit_spec *spec,

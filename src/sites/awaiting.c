@@ -52,8 +52,9 @@ static void report(const struct fore_offer *offer)
 {
     bool is_whole = offer->state == FORE_OFFER_WHOLE;
 
-    fore_report_progress(&(struct fore_progress){
-        "copying", is_whole ? offer->size_bytes : offer->done_bytes, offer->size_bytes, 0, is_whole});
+    fore_report_progress(&(struct fore_progress){"copying",
+                                                 is_whole ? offer->size_bytes : offer->done_bytes,
+                                                 offer->size_bytes, 0, is_whole});
 }
 
 enum fore_status fore_copy_await(struct fore_contact *contact, struct fore_series *series,

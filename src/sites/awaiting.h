@@ -12,8 +12,8 @@ struct fore_offer *fore_survey_choose(const struct fore_survey *survey, uint64_t
 struct fore_offer *fore_survey_find(const struct fore_survey *survey, struct fore_save_id id);
 
 /* Fetches the attempt that the request names, again and again while it is FORE_OFFER_COMING, and
- * reports the progress. A store without an engine is only watched, and a copy there that stands
- * still ends as FORE_OFFER_FAILED. The offer starts as all zeros, and is always to be finished. */
+ * reports the progress. A store without an engine is only watched. The
+ * offer starts as all zeros, and is always to be finished. */
 FORE_MUST_USE enum fore_status fore_copy_await(struct fore_contact *contact,
                                                struct fore_series *series,
                                                struct fore_site_request request,

@@ -73,7 +73,8 @@ static enum fore_status take_address(struct fore_contact *contact, const char *t
         return fore_url_normalize(text, &contact->address, error);
 
     char *url = fore_string_format("http://%s", text);
-    enum fore_status status = url != NULL ? take_node(contact, url, error) : fore_fail_memory(error);
+    enum fore_status status =
+        url != NULL ? take_node(contact, url, error) : fore_fail_memory(error);
 
     free(url);
     return status;

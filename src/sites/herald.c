@@ -199,7 +199,7 @@ static void note_receipt(struct fore_herald *herald, const struct notice *notice
         herald->shared.notice_count > 0
             ? 0
             : fore_now_ns() + fore_pause_ns(++herald->shared.turns, LONGEST_REMINDER_NS);
-    fore_site_receipt_fini(&old);
+    fore_buffer_fini(&old.arrived);
 }
 
 /* Needs the lock. */
@@ -249,7 +249,7 @@ static void deliver(struct fore_herald *herald, const struct notice *notice)
     enum fore_status status = send_notice(herald, notice, &receipt, &error);
 
     if (status != FORE_OK) {
-        fore_site_receipt_fini(&receipt);
+        fore_buffer_fini(&receipt.arrived);
         fore_herald_warn(herald, error.message);
     }
 
@@ -321,10 +321,9 @@ static enum fore_status open_parts(struct fore_herald *herald, const struct fore
     if (herald->series == NULL)
         return fore_fail_memory(error);
 
-    return herald->contact->node != NULL
-               ? fore_clerk_open(herald->series, herald->contact->address, &herald->observer,
-                                 &herald->clerk, error)
-               : fore_contact_embed(herald->contact, &engine, error);
+    return herald->contact->node != NULL ? fore_clerk_open(herald->series, herald->contact->address,
+                                                           &herald->observer, &herald->clerk, error)
+                                         : fore_contact_embed(herald->contact, &engine, error);
 }
 
 enum fore_status fore_herald_open(const struct fore_series *series,
@@ -390,7 +389,7 @@ void fore_herald_close(struct fore_herald *herald)
     fore_contact_close(herald->contact);
 
     fore_schedule_fini(&herald->schedule);
-    fore_site_receipt_fini(&herald->shared.receipt);
+    fore_buffer_fini(&herald->shared.receipt.arrived);
     fore_buffer_fini(&herald->warnings.causes);
     fore_texts_fini(&herald->warnings.untold);
     free(herald);

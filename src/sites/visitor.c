@@ -167,9 +167,9 @@ static enum fore_status open_source(struct visit *visit, struct fore_error *erro
     enum fore_status status = folder != NULL ? FORE_OK : fore_fail_memory(error);
 
     if (status == FORE_OK)
-        status = fore_get_named(fore_cache_stores(near->cache), near->folder,
-                                FORE_SOURCE_MANIFEST_NAME, FORE_CHECKPOINT_MANIFEST_BYTES_MAX,
-                                &text, error);
+        status =
+            fore_get_named(fore_cache_stores(near->cache), near->folder, FORE_SOURCE_MANIFEST_NAME,
+                           FORE_CHECKPOINT_MANIFEST_BYTES_MAX, &text, error);
     if (status == FORE_OK && text.length == 0)
         status = fore_fail(error, FORE_CORRUPT, FORE_SOURCE_MANIFEST_NAME " is empty");
 

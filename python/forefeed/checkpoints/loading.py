@@ -58,7 +58,7 @@ def find(
     keys: Iterable[str] = (),
     urgency: Urgency | None = None,
 ) -> Stored | None:
-    """One process's own look at the origin. A site is asked for the weights under `keys`, or all."""
+    """One process's own look. A site is asked for the weights under `keys`, or for all."""
     names = sorted(keys)
     packed_urgency = pack_urgency(urgency)
 
@@ -134,11 +134,11 @@ class Load:
 
         def choose() -> Choice | None:
             if use_offer:
-                return run.offer and Choice(*run.offer)
+                return None if run.offer is None else Choice(*run.offer)
 
             all_names = set().union(*(place[4] for place in places))
             self._stored = find(run, step, keys=all_names, urgency=urgency)
-            return self._stored and Choice.of(self._stored)
+            return None if self._stored is None else Choice.of(self._stored)
 
         chosen = team.announce(choose)
 

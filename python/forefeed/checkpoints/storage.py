@@ -208,7 +208,7 @@ class StorageReader(storage.StorageReader):
         def choose() -> loading.Choice | None:
             nonlocal own
             own = loading.find(self._run, self._step, leaseless=True)
-            return own and loading.Choice.of(own)
+            return None if own is None else loading.Choice.of(own)
 
         team = Team(self._group)
         chosen = team.announce(choose)
