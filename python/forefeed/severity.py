@@ -36,7 +36,7 @@ def spike_severity(losses: Iterable[Any], window: int = 100) -> float:
 
     try:
         values = [_number(loss) for loss in _newest(losses, window + 1)]
-    except (TypeError, ValueError, RuntimeError) as error:
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
         raise InvalidError(f"losses must be numbers, or tensors of one each: {error}") from None
 
     if values and not math.isfinite(values[-1]):

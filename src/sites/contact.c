@@ -178,15 +178,12 @@ enum fore_status fore_contact_embed(struct fore_contact *contact,
 void fore_contact_reach(const struct fore_contact *contact, struct fore_settings *settings)
 {
     *settings = contact->settings;
-
-    /* Another node may have a site of its own at the same path. */
-    if (contact->node != NULL) {
-        snprintf(settings->nodes, sizeof settings->nodes, "%s", contact->node);
-        return;
-    }
-
     snprintf(settings->aws_profile, sizeof settings->aws_profile, "%s",
              contact->settings.site_profile);
+
+    /* Another node may have a site of its own at the same path. */
+    if (contact->node != NULL)
+        snprintf(settings->nodes, sizeof settings->nodes, "%s", contact->node);
 }
 
 static enum fore_status ask_node(const struct fore_contact *contact, const char *path,
