@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.network import Host
 
+from bench.harness.errors import require
+
 STEP_BYTES = 256 << 10
 PATIENCE_SECONDS = 60
 
@@ -63,27 +65,22 @@ def send(sender: socket.socket, steps: Iterator[int]) -> None:
     sender.shutdown(socket.SHUT_WR)
 
 
-def receive(receiver: socket.socket) -> list[tuple[float, int]]:
-    """When how many bytes came."""
+def receive(receiver: socket.socket) -> int:
     buffer = bytearray(STEP_BYTES)
-    arrivals = []
-
-    while count := receiver.recv_into(buffer):
-        arrivals.append((time.monotonic(), count))
-
-    return arrivals
+    return sum(iter(lambda: receiver.recv_into(buffer), 0))
 
 
-def transfer(server: Host, client: Host, size_bytes: int, count: int) -> list[tuple[float, int]]:
-    """From server to client, over `count` streams. Times count from before they connect."""
+def transfer(server: Host, client: Host, size_bytes: int, count: int) -> float:
+    """From server to client, over `count` streams. Returns the seconds, connecting included."""
     steps = iter([min(STEP_BYTES, left) for left in range(size_bytes, 0, -STEP_BYTES)])
     started = time.monotonic()
 
     with connections(server, client, count) as pairs, ThreadPoolExecutor(2 * count) as pool:
-        sendings = [pool.submit(send, sender, steps) for sender, _ in pairs]
-        streams = list(pool.map(receive, [receiver for _, receiver in pairs]))
+        for sender, _ in pairs:
+            pool.submit(send, sender, steps)
 
-        for sending in sendings:
-            sending.result()
+        received_bytes = sum(pool.map(receive, [receiver for _, receiver in pairs]))
+        seconds = time.monotonic() - started
 
-    return sorted((when - started, size) for arrivals in streams for when, size in arrivals)
+    require(received_bytes == size_bytes, f"{received_bytes} of {size_bytes} bytes arrived")
+    return seconds

@@ -52,6 +52,6 @@ QUICK = Workload(
     background=Model(checkpoint.Workload(600_000_000, 300), moments=()),
     repeats=1,
     sampled_tensors=5,
-    ramp_seconds=1.5,
-    steady_seconds=1,
+    ramp_seconds=1,
+    steady_seconds=0.5,
 )

@@ -32,13 +32,12 @@ def test_a_round_trip_takes_its_time(link, streams):
 @pytest.mark.parametrize("is_outward", [True, False])
 def test_each_way_is_paced_and_counted_with_its_headers(link, streams, is_outward):
     ends = (link.near, link.far) if is_outward else (link.far, link.near)
-    arrivals = streams.transfer(*ends, SIZE_BYTES, 4)
+    seconds = streams.transfer(*ends, SIZE_BYTES, 4)
 
     crossed = link.crossed()
     data, answers = (crossed.outward, crossed.back)[:: 1 if is_outward else -1]
 
-    assert sum(size for _, size in arrivals) == SIZE_BYTES
-    assert arrivals[-1][0] >= SIZE_BYTES / link.shape.payload_bytes_per_second
+    assert seconds >= SIZE_BYTES / link.shape.payload_bytes_per_second
 
     assert data.payload_bytes >= SIZE_BYTES
     assert 1500 / 1448 <= data.wire_bytes / data.payload_bytes < 1.05

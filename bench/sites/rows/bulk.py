@@ -64,7 +64,7 @@ def measure_rclone(stage: Stage, settings: Settings) -> Reading:
 
 def measure_bare(stage: Stage, settings: Settings) -> Reading:
     near, far = stage.link.near, stage.link.far
-    seconds, _ = streams.transfer(near, far, stage.needed_bytes, settings["streams"])[-1]
+    seconds = streams.transfer(near, far, stage.needed_bytes, settings["streams"])
 
     return Reading(stage.needed_bytes / seconds / 1e6, f"{seconds:.2f} s")
 

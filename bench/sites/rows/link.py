@@ -1,6 +1,8 @@
 """The link itself: its round trip, and what plain TCP carries over it."""
 
 import functools
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 from support.network import Host
 
@@ -15,9 +17,9 @@ STREAMS = 16
 ROUND_TRIP_METHOD = f"One byte goes each way over an idle connection: the median of {TRIPS} trips."
 
 GOODPUT_METHOD = (
-    "Zeros go from memory to memory, and are counted where they are received: for {steady:g} s, "
-    "after {ramp:g} s in which the streams fill the link. The limit is the link's rate less the "
-    "headers of IP and TCP."
+    "Zeros go from memory to memory. The figure is the payload that the link delivers in "
+    "{steady:g} s, after {ramp:g} s in which the streams fill it. 'Whole' is what the receivers "
+    "got, over the time from before they connected until the last byte."
 )
 
 
@@ -29,19 +31,28 @@ def measure_round_trip(stage: Stage) -> Reading:
     return Reading(1000 * streams.round_trip_seconds(stage.link.near, stage.link.far, TRIPS))
 
 
+def watch_payload_rate(stage: Stage) -> float:
+    """At the link, since a receiver's own count leaps whenever a lost packet is made good."""
+    time.sleep(stage.workload.ramp_seconds)
+    earlier, started = stage.link.crossed(), time.monotonic()
+
+    time.sleep(stage.workload.steady_seconds)
+    return stage.link.crossed().since(earlier).payload_bytes / (time.monotonic() - started)
+
+
 def measure_goodput(stage: Stage, sender: Host, receiver: Host, count: int) -> Reading:
-    start = stage.workload.ramp_seconds
-    end = start + stage.workload.steady_seconds
+    workload = stage.workload
+    size_bytes = int(LINK.bytes_per_second * (workload.ramp_seconds + workload.steady_seconds))
     cpu_before = stage.link.cpu_seconds()
 
-    arrivals = streams.transfer(sender, receiver, int(LINK.bytes_per_second * end), count)
+    with ThreadPoolExecutor(1) as pool:
+        rate = pool.submit(watch_payload_rate, stage)
+        seconds = streams.transfer(sender, receiver, size_bytes, count)
 
-    steady_bytes = sum(size for seconds, size in arrivals if start <= seconds < end)
-    cpu_share = (stage.link.cpu_seconds() - cpu_before) / arrivals[-1][0]
+    cpu_share = (stage.link.cpu_seconds() - cpu_before) / seconds
+    note = f"whole {size_bytes / seconds / 1e6:.1f}; the delay line took {cpu_share:.0%} of a core"
 
-    return Reading(
-        steady_bytes / (end - start) / 1e6, f"the delay line took {cpu_share:.0%} of a core"
-    )
+    return Reading(rate.result() / 1e6, note)
 
 
 def round_trip(stage: Stage) -> Table:
