@@ -5,6 +5,8 @@ import socket
 import socketserver
 import threading
 
+from support.faults import wait_until
+
 
 def pump(source, target, is_muted):
     with contextlib.suppress(OSError):
@@ -54,7 +56,9 @@ class WatchRelay(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def mute_watches(self):
-        """Those that there are stay open, and never bring anything again."""
+        """Those that there are stay open, and never bring anything again. A node that has just
+        started may not have opened its first one yet, so that is waited for."""
+        wait_until(lambda: any(watch not in self.muted for watch in self.watches))
         self.muted = list(self.watches)
 
     def cut_watches(self):
