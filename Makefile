@@ -1,7 +1,10 @@
 # The way in: each target installs what it lacks, and keeps what it makes under build/ and dist/.
 # docs/building.md describes the targets.
 
-PYTHON ?= python3
+# The distribution's is built with profiles, and runs the tests much faster than pyenv's does.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)' \
+    2>/dev/null && echo /usr/bin/python3 || echo python3)
+
 JOBS ?= $(shell nproc)
 DEMO_FOLDER := build/demo
 PYTEST_OPTIONS :=
@@ -13,7 +16,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf ca-certificates libcur
     libssl-dev libexpat1-dev libjansson-dev libjpeg-dev libxxhash-dev liburing-dev
 PYTHON_PACKAGES := python3 python3-dev python3-venv binutils
 TEST_PACKAGES := clang-format-14 clang-tidy-14 libcmocka-dev g++ git openssl \
-    util-linux mount e2fsprogs iproute2
+    ccache util-linux mount e2fsprogs iproute2
 
 # Each major version formats and warns differently. Debian 12 and Ubuntu 24.04 both have this one.
 CLANG_FORMAT := clang-format-14
@@ -34,6 +37,11 @@ CTEST = $(FIXED_ADDRESSES) ctest --parallel $(JOBS) --output-on-failure --no-tes
 
 # clang's analyzer runs a tenth faster with them.
 HUGE_PAGES := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
+
+# The wheel, the library and pip's build from git compile the same files in the same way, each in a
+# folder two below its checkout. With this, only the first does the work.
+COMPILE_ONCE = $(if $(shell command -v ccache),CMAKE_C_COMPILER_LAUNCHER=ccache CC="$(CC)" \
+    CCACHE_DIR="$(CURDIR)/build/ccache" CCACHE_BASEDIR="$(CURDIR)" CCACHE_DEPEND=true)
 
 MAKEFLAGS += --no-print-directory
 
@@ -100,18 +108,19 @@ $(MINIO)/bin/minio:
 
 build-release: packages
 build-asan build-tsan: test-packages
+build-tsan: BUILD_OPTIONS := --target threaded_tests
 
 build-release build-asan build-tsan: build-%:
 	@echo "Building in build/$*"
 	@scripts/quietly cmake --preset $*
-	@scripts/quietly cmake --build build/$* --parallel $(JOBS)
+	@scripts/quietly cmake --build build/$* --parallel $(JOBS) $(BUILD_OPTIONS)
 
 wheel: $(TOOLS)/ready | python-packages
 	@rm -rf build/wheel/bare dist/forefeed-*.whl
 	@echo "Building in build/wheel"
-	@scripts/quietly $(TOOLS)/bin/python -m build --wheel --no-isolation \
+	@$(COMPILE_ONCE) scripts/quietly $(TOOLS)/bin/python -m build --wheel --no-isolation \
 	    --config-setting cmake.define.FOREFEED_STATIC_EXPAT=ON \
-	    --config-setting build-dir=build/wheel/cmake --outdir build/wheel/bare
+	    --config-setting build-dir=build/wheel --outdir build/wheel/bare
 	@PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" scripts/quietly \
 	    auditwheel repair --wheel-dir dist build/wheel/bare/*.whl
 	@du -h dist/forefeed-*.whl
@@ -147,5 +156,5 @@ test-c: build-asan build-tsan
 test-python: $(TESTS)/ready minio build-asan wheel
 	$(TESTS)/bin/python -m pip install --quiet --force-reinstall --no-deps dist/forefeed-*.whl
 	@$(TESTS)/bin/python -c 'import $(LARGE_MODULES)'
-	PATH="$(CURDIR)/$(TESTS)/bin:$$PATH" $(FIXED_ADDRESSES) pytest \
-	    --numprocesses=$(TEST_JOBS) --dist=loadfile $(PYTEST_OPTIONS)
+	PATH="$(CURDIR)/$(TESTS)/bin:$$PATH" $(COMPILE_ONCE) $(FIXED_ADDRESSES) pytest \
+	    --numprocesses=$(TEST_JOBS) --dist=loadfile --no-loadscope-reorder $(PYTEST_OPTIONS)

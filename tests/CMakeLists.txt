@@ -4,6 +4,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 set(threaded_layers base net store cache dataset loader checkpoint array cluster sites server)
+add_custom_target(threaded_tests)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -28,6 +29,7 @@ foreach(source ${programs})
 
     if(layer IN_LIST threaded_layers)
       set_tests_properties(${program} PROPERTIES LABELS threaded)
+      add_dependencies(threaded_tests ${program})
     endif()
   endif()
 endforeach()

@@ -1,5 +1,7 @@
 """Fixtures for all Python tests. No test can reach a real cloud, real keys or the user's cache."""
 
+import collections
+import gc
 import os
 import socket
 
@@ -9,6 +11,31 @@ from support.hdfs import Gateway, HdfsFolder
 from support.minio import Minio
 from support.programs import make_certificate
 from support.servers import Proxy, WebServer
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that the test processes end together. The examples take the longest,
+    and otherwise a file's count of tests is a fair guess."""
+    counts = collections.Counter(item.path for item in items)
+
+    items.sort(key=lambda item: (item.path.parent.name != "examples", -counts[item.path]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks' imports make a million objects, which each full collection would visit."""
+    gc.disable()
+
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_unconfigure():
+    """Triton reports its objects as leaks if they are still there at the exit."""
+    gc.unfreeze()
 
 
 def pytest_runtest_setup(item):
@@ -46,6 +73,9 @@ def isolate(monkeypatch, folder, endpoint):
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(folder / "aws-credentials"))
     monkeypatch.setenv("FOREFEED_CACHE_DIR", str(folder / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+
+    # Or each program that imports NumPy would start threads that spin.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -36,8 +36,7 @@ def train(prefix, *arguments):
     return [float(figure.replace(",", "")) for figure in figures.groups()]
 
 
-def test_it_learns_under_a_cap_smaller_than_its_features(capped, tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+def test_it_learns_under_a_cap_smaller_than_its_features(capped, tmp_path):
     accuracy, read_bytes, feature_bytes = train(capped, tmp_path / "graph")
 
     assert accuracy > ACCURACY_MIN

@@ -1,5 +1,6 @@
 """The wheel that `make wheel` left in dist/, and `pip install` of it and of a git URL."""
 
+import os
 import re
 import shutil
 import sys
@@ -91,6 +92,11 @@ def test_pip_installs_the_last_commit_from_a_git_url(run, pictures, tmp_path):
     if not shutil.which("git") or not (REPOSITORY / ".git").exists():
         missing("git, and a checkout")
 
-    # The wheel shows that it builds optimised, which takes three times as long.
-    requirement = f"git+{REPOSITORY.as_uri()}"
-    check_install(run, requirement, pictures, tmp_path, SKBUILD_CMAKE_BUILD_TYPE="None")
+    if "CCACHE_DEPEND" in os.environ:
+        # Under make. A file that is committed as the wheel had it is not compiled again.
+        haste = {"TMPDIR": tmp_path, "CCACHE_BASEDIR": tmp_path, "SKBUILD_BUILD_DIR": "build/wheel"}
+    else:
+        # The wheel shows that it builds optimised, which takes three times as long.
+        haste = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
+
+    check_install(run, f"git+{REPOSITORY.as_uri()}", pictures, tmp_path, **haste)

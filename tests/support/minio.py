@@ -91,6 +91,8 @@ class Minio:
             "MINIO_SITE_REGION": region,
             "MINIO_UPDATE": "off",
             "MINIO_BROWSER": "off",
+            # Memory is plentiful, and Go would otherwise collect every few large requests.
+            "GOGC": "400",
         }
 
         with self._log.open("wb") as log:

@@ -1,6 +1,7 @@
 """Runs a test's function as the ranks of a job, with Gloo on loopback. The processes are forked
 from a server that has imported PyTorch, so a job starts in a fraction of a second."""
 
+import gc
 import importlib.util
 import inspect
 import multiprocessing.forkserver
@@ -47,6 +48,9 @@ def _load_function(path, name):
 def _be_rank(rank, size, folder, environment, network, place, arguments):
     import torch
     import torch.distributed as dist
+
+    # A collection would visit, and so copy, every page of what the server has imported.
+    gc.freeze()
 
     # The server that forked this process is not in the test's network namespace.
     join_namespace(network)
