@@ -299,17 +299,24 @@ def test_ctrl_c_ends_a_wait_on_a_silent_origin(data, proxy, monkeypatch):
 
 
 def test_a_signal_that_comes_with_a_batch_does_not_lose_it(data, proxy):
+    lock, signalled = threading.Lock(), threading.Event()
+
     def stop(*_):
         raise InterruptedError
 
     def signal_and_answer(request, origin):
+        """Any of the requests may bring the batch, so none is answered before the signal."""
         reply = origin(request)
-        os.kill(os.getpid(), signal.SIGUSR1)
+
+        with lock:
+            if not signalled.is_set():
+                os.kill(os.getpid(), signal.SIGUSR1)
+                signalled.set()
         return reply
 
     loader = make_loader(data, 1, shuffle=False)
     previous = signal.signal(signal.SIGUSR1, stop)
-    proxy.inject(signal_and_answer, path=".tar")
+    proxy.inject(signal_and_answer, path=".tar", times=None)
 
     try:
         with pytest.raises(InterruptedError):
