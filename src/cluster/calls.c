@@ -27,17 +27,9 @@ static enum fore_status check_url(struct fore_cluster *cluster, const struct for
     return status;
 }
 
-enum fore_status fore_peer_ask(struct fore_cluster *cluster, const struct fore_member *member,
-                               const struct fore_peer_question *question, json_t **answer,
-                               struct fore_error *error)
-{
-    return fore_peer_ask_until(cluster, member, question, &cluster->closing, answer, error);
-}
-
-enum fore_status fore_peer_ask_until(struct fore_cluster *cluster, const struct fore_member *member,
-                                     const struct fore_peer_question *question,
-                                     const atomic_bool *stop, json_t **answer,
-                                     struct fore_error *error)
+static enum fore_status ask(struct fore_cluster *cluster, const struct fore_member *member,
+                            const struct fore_peer_question *question, bool is_observed,
+                            json_t **answer, struct fore_error *error)
 {
     struct fore_node_access access = {
         .url = member->url,
@@ -45,7 +37,8 @@ enum fore_status fore_peer_ask_until(struct fore_cluster *cluster, const struct 
         .environment = &cluster->environment,
         .ca_file = cluster->settings->ca_file,
         .patience_ns = question->patience_ns,
-        .stop = stop,
+        .stop = &cluster->closing,
+        .is_observed = is_observed,
     };
     enum fore_status status = check_url(cluster, member, error);
 
@@ -54,6 +47,21 @@ enum fore_status fore_peer_ask_until(struct fore_cluster *cluster, const struct 
         return status;
 
     return fore_node_ask(&access, question->method, question->path, question->body, answer, error);
+}
+
+enum fore_status fore_peer_ask(struct fore_cluster *cluster, const struct fore_member *member,
+                               const struct fore_peer_question *question, json_t **answer,
+                               struct fore_error *error)
+{
+    return ask(cluster, member, question, false, answer, error);
+}
+
+enum fore_status fore_peer_ask_observed(struct fore_cluster *cluster,
+                                        const struct fore_member *member,
+                                        const struct fore_peer_question *question, json_t **answer,
+                                        struct fore_error *error)
+{
+    return ask(cluster, member, question, true, answer, error);
 }
 
 struct round {

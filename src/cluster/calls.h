@@ -21,12 +21,11 @@ FORE_MUST_USE enum fore_status fore_peer_ask(struct fore_cluster *cluster,
                                              const struct fore_peer_question *question,
                                              json_t **answer, struct fore_error *error);
 
-/* The same, for a call that has to end sooner than the cluster closes: once `stop` is set. */
-FORE_MUST_USE enum fore_status fore_peer_ask_until(struct fore_cluster *cluster,
-                                                   const struct fore_member *member,
-                                                   const struct fore_peer_question *question,
-                                                   const atomic_bool *stop, json_t **answer,
-                                                   struct fore_error *error);
+/* The same, but the thread's observer can end it. */
+FORE_MUST_USE enum fore_status fore_peer_ask_observed(struct fore_cluster *cluster,
+                                                      const struct fore_member *member,
+                                                      const struct fore_peer_question *question,
+                                                      json_t **answer, struct fore_error *error);
 
 /* Asks all of a chart's members but this one, side by side. Gives {NAME: ANSWER}, with
  * {"error": TEXT} for one that failed; or NULL without memory. */

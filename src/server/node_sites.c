@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "cluster/cluster.h"
+#include "format/checkpoint_manifest.h"
 #include "server/config_sites.h"
+#include "server/runs.h"
 #include "store/url.h"
-
-#define MANIFEST_ENDING "/manifest.json"
 
 bool fore_node_find_owner(struct fore_node *node, const char *run, struct fore_member *owner)
 {
@@ -40,6 +40,19 @@ static bool owns(void *context, const char *run)
     return node->has_entered && !fore_node_find_owner(node, run, &owner);
 }
 
+static bool may_write(void *context, const char *run)
+{
+    struct fore_node_config *config = fore_node_hold_config(context);
+    bool is_writable = false;
+
+    for (size_t i = 0; !is_writable && i < config->mount_count; i++)
+        is_writable = config->mounts[i].writes != FORE_WRITES_NONE &&
+                      fore_folder_holds(config->mounts[i].url, run);
+
+    fore_node_config_unref(config);
+    return is_writable;
+}
+
 enum fore_status fore_node_open_sites(struct fore_node *node, const struct fore_node_config *config,
                                       struct fore_error *error)
 {
@@ -51,6 +64,7 @@ enum fore_status fore_node_open_sites(struct fore_node *node, const struct fore_
         .site_count = config->site_count,
         .remembers = true,
         .owns = node->cluster != NULL ? owns : NULL,
+        .may_write = may_write,
         .context = node,
     };
 
@@ -75,7 +89,7 @@ void fore_node_note_read(struct fore_node *node, const struct fore_node_config *
     const char *slash = node->sites != NULL ? strrchr(location.key, '/') : NULL;
     struct fore_error ignored;
 
-    if (slash == NULL || strcmp(slash, MANIFEST_ENDING) != 0)
+    if (slash == NULL || strcmp(slash + 1, FORE_CHECKPOINT_MANIFEST_NAME) != 0)
         return;
 
     char *url = fore_url_join(location.mount->url, location.key);

@@ -12,9 +12,11 @@
 #include "server/node_sites.h"
 #include "server/runs.h"
 
-/* Beyond the time for which the owner may wait on purpose. */
-#define PATIENCE_NS (3 * FORE_SECOND_NS)
+/* An owner may wait for the origin, and then for the copy. For a notice it waits for neither. */
+#define NOTICE_PATIENCE_NS (3 * FORE_SECOND_NS)
+#define PATIENCE_NS (2 * FORE_SITE_WAIT_MAX_NS + NOTICE_PATIENCE_NS)
 
+#define OWNERS_TRIED_MAX 2
 #define STATUS_MISDIRECTED 421
 
 struct answer {
@@ -81,51 +83,85 @@ static struct answer ask_engine(struct fore_node *node, size_t question,
                            json_pack("{s:o}", "error", fore_json_text(error.message))};
 }
 
-static uint64_t longest_wait_ns(enum fore_site_question question,
-                                const struct fore_site_request *request)
+struct errand {
+    struct fore_node *node;
+    const struct fore_site_request *request;
+    struct fore_member owner;
+};
+
+static bool has_moved(const struct errand *errand)
 {
-    if (question == FORE_SITE_NOTICE)
-        return 0;
-    return question == FORE_SITE_COPY ? fore_min(request->wait_ns, FORE_SITE_WAIT_MAX_NS)
-                                      : FORE_SITE_WAIT_MAX_NS;
+    struct fore_member owner;
+
+    return !fore_node_find_owner(errand->node, errand->request->run, &owner) ||
+           strcmp(owner.name, errand->owner.name) != 0;
+}
+
+/* An owner that hangs is waited for only until its lease ends. */
+static bool is_pointless(void *context)
+{
+    const struct errand *errand = context;
+
+    return errand->node->is_stopping || has_moved(errand);
+}
+
+/* NULL if the owner gave none. */
+static json_t *fetch_reply(struct errand *errand, enum fore_site_question question)
+{
+    json_t *body =
+        json_pack("{s:o}", questions[question].name, fore_site_request_write(errand->request));
+    struct fore_peer_question call = {"POST", FORE_PEER_PATH FORE_SITES_ROUTE, body,
+                                      question == FORE_SITE_NOTICE ? NOTICE_PATIENCE_NS
+                                                                   : PATIENCE_NS};
+    struct fore_observer observer = {sizeof observer, errand, .interrupted = is_pointless};
+    struct fore_error ignored;
+    json_t *reply = NULL;
+
+    if (body == NULL)
+        return NULL;
+
+    const struct fore_observer *outer = fore_observer_set(&observer);
+    enum fore_status status =
+        fore_peer_ask_observed(errand->node->cluster, &errand->owner, &call, &reply, &ignored);
+
+    fore_observer_set(outer);
+    json_decref(body);
+    return status == FORE_OK ? reply : NULL;
 }
 
 /* The body is NULL if the owner gave no answer. */
-static struct answer ask_owner(struct fore_node *node, const struct fore_member *owner,
-                               enum fore_site_question question,
-                               const struct fore_site_request *request)
+static struct answer ask_owner(struct errand *errand, enum fore_site_question question)
 {
-    json_t *body = json_pack("{s:o}", questions[question].name, fore_site_request_write(request));
-    struct fore_peer_question call = {"POST", FORE_PEER_PATH FORE_SITES_ROUTE, body,
-                                      longest_wait_ns(question, request) + PATIENCE_NS};
-    struct fore_error ignored;
-    json_t *reply = NULL;
-    json_t *inner = NULL;
-    int status = 0;
+    json_t *reply = fetch_reply(errand, question);
+    json_int_t status = json_integer_value(json_object_get(reply, "status"));
+    struct answer answer = {0};
 
-    bool has_answer = body != NULL &&
-                      fore_peer_ask_until(node->cluster, owner, &call, &node->is_stopping, &reply,
-                                          &ignored) == FORE_OK &&
-                      json_unpack(reply, "{s:i, s:o}", "status", &status, "body", &inner) == 0 &&
-                      status >= FORE_HTTP_OK && status < FORE_STATUS_LIMIT;
-    struct answer answer = {(unsigned)status, has_answer ? json_incref(inner) : NULL};
+    if (status >= FORE_HTTP_OK && status < FORE_STATUS_LIMIT)
+        answer = (struct answer){(unsigned)status, json_incref(json_object_get(reply, "body"))};
 
     json_decref(reply);
-    json_decref(body);
     return answer;
 }
 
 void fore_site_request_answer(struct fore_visit *visit, enum fore_site_question question,
                               struct fore_site_request *request)
 {
+    struct errand errand = {.node = visit->node, .request = request};
     struct answer answer = {0};
-    struct fore_member owner;
 
-    if (fore_node_find_owner(visit->node, request->run, &owner)) {
+    request->wait_ns = fore_min(request->wait_ns, FORE_SITE_WAIT_MAX_NS);
+
+    for (size_t tries = 0; tries < OWNERS_TRIED_MAX; tries++) {
         uint64_t asked_ns = fore_now_ns();
 
-        answer = ask_owner(visit->node, &owner, question, request);
+        if (!fore_node_find_owner(visit->node, request->run, &errand.owner))
+            break;
+
+        answer = ask_owner(&errand, question);
         request->wait_ns -= fore_min(request->wait_ns, fore_now_ns() - asked_ns);
+
+        if (answer.body != NULL || !has_moved(&errand))
+            break;
     }
 
     if (answer.body == NULL)

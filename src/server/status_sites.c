@@ -64,7 +64,7 @@ static double number_of(const json_t *object, const char *name)
 
 static void add_figures(json_t *sum, const json_t *site)
 {
-    static const char *const counts[] = {"crossed", "copies", "failures"};
+    static const char *const counts[] = {"used", "crossed", "copies", "failures"};
 
     for (size_t i = 0; i < FORE_COUNT_OF(counts); i++) {
         double count = number_of(sum, counts[i]) + number_of(site, counts[i]);
@@ -75,9 +75,6 @@ static void add_figures(json_t *sum, const json_t *site)
     json_object_set_new(sum, "saved",
                         json_real(number_of(sum, "saved") + number_of(site, "saved")));
 
-    /* The members share one store. */
-    if (number_of(site, "used") > number_of(sum, "used"))
-        json_object_set(sum, "used", json_object_get(site, "used"));
     if (text_of(site, "error")[0] != 0)
         json_object_set(sum, "error", json_object_get(site, "error"));
 }

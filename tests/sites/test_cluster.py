@@ -108,3 +108,14 @@ def test_a_copy_ends_although_its_owner_is_killed_midway(cluster, run, proxy):
     cluster.await_members(2)
     wait_until(lambda: offers_of(cluster.running()[0], run)[10]["state"] == "whole")
     assert_holds_weights(offers_of(cluster.running()[1], run)[10], TWO_PARTS, nodes="")
+
+
+def test_an_owner_that_hangs_is_passed_over(cluster, run):
+    save(run, 10)
+    whole_copy(cluster[0], run, 10)
+
+    owner = copier_in(cluster)
+    other = next(node for node in cluster if node is not owner)
+    owner.pause()
+
+    assert offers_of(other, run)[10]["state"] == "whole"

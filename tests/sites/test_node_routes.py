@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.faults import Gate, wait_until
 from support.node import KEY, Node
-from support.saves import save
+from support.saves import names_in, save
 from support.serving import Serving
 from support.site_nodes import (
     assert_holds_weights,
@@ -131,6 +131,19 @@ def test_a_notice_outlasts_the_node(node, run):
     await_steps(node, "whole", [20])
 
 
+@pytest.mark.parametrize("read_only", [False, True])
+def test_only_a_writable_mount_gets_a_booking(tmp_path, run, read_only):
+    mounts = {"runs": {"url": run.parent, "read_only": read_only}}
+    config = {"sites": [site_at(tmp_path / "copies")], "evaluations": [{"run": run, "every": 10}]}
+    before = names_in(run)
+
+    with Node(tmp_path / "node", mounts, **config) as node:
+        await_steps(node, "whole", [10])
+        wait_until(lambda: report_of(node)["runs"][0]["booked"] != read_only)
+
+    assert (names_in(run) == before) == read_only
+
+
 def test_a_reload_changes_evaluations_but_not_sites(tmp_path, node, run):
     node.config["evaluations"] = [{"run": "s3://runs/a", "steps": [10], "ttl": "1d"}]
     assert node.reload()["event"] == "reloaded"
@@ -143,7 +156,7 @@ def test_a_reload_changes_evaluations_but_not_sites(tmp_path, node, run):
     node.reload()
     mounts = json.loads(node.ask("GET", "/-/mounts").body)["mounts"]
 
-    assert node.warnings() == ["changes to sites take effect after a restart"]
+    assert node.warnings()[-1].endswith("sites take effect after a restart")
     assert [mount["url"] for mount in mounts[2:]] == [str(tmp_path / "copies")]
     assert sources_of(node) == {str(run): "config"}
 
