@@ -62,10 +62,10 @@ static enum fore_status read_options(const struct arguments *arguments, struct c
     const struct command *command = &checkpoint_copy_command;
     struct fore_engine_options *engine = &copy->engine;
 
-    *copy = (struct copy){
-        .waits = !is_given(arguments, NO_WAIT),
-        .request = {.choice = {.patterns = arguments->values[TENSORS]}, .merges = is_given(arguments, MERGE)},
-        .engine = {.profile = arguments_text(arguments, PROFILE)}};
+    *copy = (struct copy){.waits = !is_given(arguments, NO_WAIT),
+                          .request = {.choice = {.patterns = arguments->values[TENSORS]},
+                                      .merges = is_given(arguments, MERGE)},
+                          .engine = {.profile = arguments_text(arguments, PROFILE)}};
 
     enum fore_status status = run_read_step(command, arguments, STEP, &copy->step, error);
 

@@ -93,6 +93,7 @@ enum fore_status fore_copy_await(struct fore_contact *contact, struct fore_serie
 
 enum fore_status fore_offer_fail(const struct fore_offer *offer, struct fore_error *error)
 {
-    return fore_fail(error, FORE_UNAVAILABLE, "step %" PRIu64 " cannot be copied: %s",
-                     offer->id.step, offer->error != NULL ? offer->error : "no cause was given");
+    if (offer->error != NULL)
+        return fore_fail(error, FORE_UNAVAILABLE, "%s", offer->error);
+    return fore_fail(error, FORE_UNAVAILABLE, "step %" PRIu64 " cannot be copied", offer->id.step);
 }

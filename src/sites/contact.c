@@ -14,7 +14,6 @@
 #include "store/url.h"
 
 #define ENGINE_MEMORY_BYTES (512 * FORE_MIB)
-#define ENGINE_SITE_NAME "site"
 
 /* Beyond the time for which a request lets the node wait. */
 #define PATIENCE_NS (10 * FORE_SECOND_NS)
@@ -138,10 +137,9 @@ void fore_contact_close(struct fore_contact *contact)
 
 static struct fore_site_settings describe_store(struct fore_contact *contact)
 {
-    static char name[] = ENGINE_SITE_NAME;
     char *profile = contact->settings.site_profile;
 
-    return (struct fore_site_settings){name, contact->address,
+    return (struct fore_site_settings){.url = contact->address,
                                        .profile = profile[0] != 0 ? profile : NULL};
 }
 

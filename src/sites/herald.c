@@ -115,19 +115,26 @@ static bool must_book(const struct fore_herald *herald)
            (herald->has_schedule || herald->shared.urgent_count > 0);
 }
 
+/* Needs the lock. Appends the latest, and returns how many those are. */
+static size_t list_urgent_steps(const struct fore_herald *herald, struct fore_buffer *steps)
+{
+    size_t count = fore_min(herald->shared.urgent_count, URGENT_STEPS_MAX);
+
+    fore_buffer_append(steps, herald->shared.urgent_steps, count * sizeof(uint64_t));
+    return count;
+}
+
 /* Needs the lock. */
 static void book(struct fore_herald *herald)
 {
     const struct fore_buffer *arrived = &herald->shared.receipt.arrived;
-    size_t urgent_count = fore_min(herald->shared.urgent_count, URGENT_STEPS_MAX);
     struct fore_booking booking = {0};
 
     if (!must_book(herald))
         return;
 
     fore_schedule_book(&herald->schedule, &booking);
-    fore_buffer_append(&booking.cadence.steps, herald->shared.urgent_steps,
-                       urgent_count * sizeof(uint64_t));
+    booking.keep += list_urgent_steps(herald, &booking.cadence.steps);
     fore_buffer_append(&booking.arrived, fore_buffer_text(arrived), arrived->length);
     fore_clerk_order(herald->clerk, &booking);
 }
@@ -158,19 +165,34 @@ static void add_notice(struct fore_herald *herald, struct notice notice)
     pthread_cond_broadcast(&herald->shared.changed);
 }
 
+/* Only a schedule can name tensors or ask for merging. So where there is none to declare, but one
+ * of those is wanted, the urgent steps make one. */
 static enum fore_status send_notice(struct fore_herald *herald, const struct notice *notice,
                                     struct fore_site_receipt *receipt, struct fore_error *error)
 {
+    const struct fore_schedule *schedule = &herald->schedule;
+    bool is_particular = schedule->choice.patterns.count > 0 || schedule->merges;
+    struct fore_buffer steps = {0};
     struct fore_site_request request = {.run = herald->series->url,
-                                        .has_schedule = herald->has_schedule,
-                                        .schedule = herald->schedule,
+                                        .has_schedule = herald->has_schedule || is_particular,
+                                        .schedule = *schedule,
                                         .has_step = notice->has_step,
                                         .step = notice->step,
-                                        .choice = herald->schedule.choice,
-                                        .merges = herald->schedule.merges,
                                         .urgency = notice->urgency};
 
-    return fore_contact_notify(herald->contact, request, receipt, error);
+    if (!herald->has_schedule && is_particular) {
+        pthread_mutex_lock(&herald->shared.lock);
+        list_urgent_steps(herald, &steps);
+        pthread_mutex_unlock(&herald->shared.lock);
+        request.schedule.cadence.steps = steps;
+    }
+
+    enum fore_status status = steps.failed
+                                  ? fore_fail_memory(error)
+                                  : fore_contact_notify(herald->contact, request, receipt, error);
+
+    fore_buffer_fini(&steps);
+    return status;
 }
 
 /* Needs the lock. Takes the receipt over. */
@@ -397,9 +419,6 @@ void fore_herald_close(struct fore_herald *herald)
 
 void fore_herald_announce(struct fore_herald *herald, uint64_t step, struct fore_urgency urgency)
 {
-    if (!herald->has_schedule && !urgency.is_urgent && herald->clerk == NULL)
-        return;
-
     /* A save never retires its own step, so the booking as it was before this one is enough. */
     fore_clerk_await(herald->clerk);
     pthread_mutex_lock(&herald->shared.lock);

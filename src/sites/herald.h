@@ -12,7 +12,7 @@ struct fore_herald;
 struct fore_herald_options {
     const char *site;
 
-    /* Copied. One without steps is not declared, and only says how urgent steps are copied. */
+    /* Copied. One without steps only says how urgent steps are copied. */
     const struct fore_schedule *schedule;
 
     /* For a store. */

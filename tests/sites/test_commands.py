@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import torch
+from forefeed.torch import Checkpointer
 from safetensors.torch import load_file
 from support import faults
 from support.command import FOREFEED, forefeed, report
@@ -63,7 +64,7 @@ def test_copy_says_why_it_fails(run, bucket, tmp_path, monkeypatch):
             ([run, node.url], "full"),
             ([run, f"{node.url}/east"], "no site east"),
             ([run, node.url, "--step=9"], "no checkpoint of step 9"),
-            ([run, tmp_path / "store", "--tensors=nothing"], "none of those tensors"),
+            ([run, tmp_path / "store", "--tensors=nothing"], "none of the tensors"),
             ([f"{bucket.url}/empty", node.url], "no checkpoint there"),
         ]:
             assert cause in forefeed("checkpoint", "copy", *words, code=1).stderr
@@ -72,6 +73,28 @@ def test_copy_says_why_it_fails(run, bucket, tmp_path, monkeypatch):
 def test_a_node_copies_on_after_the_command_has_gone(run, node, tmp_path):
     assert report("checkpoint", "copy", run, node.url, "--no-wait")["step"] == 2
     faults.wait_until(lambda: copied_steps(tmp_path / "site") == [2])
+
+
+def test_a_copy_that_is_killed_goes_on_where_it_stopped(run, proxy):
+    weights = {"w": torch.arange(10 * 2**20, dtype=torch.int32)}
+    Checkpointer(run).save(3, weights).wait()
+
+    words = ["checkpoint", "copy", run, f"{run}-copies", "--connections=1"]
+    proxy.reset()
+    proxy.inject(faults.stall(), times=None, method="GET", path="/run/step-00000003", skip=5)
+
+    def has_parts():
+        return sum("partNumber" in each.path and each.status == 200 for each in proxy.requests) > 1
+
+    with subprocess.Popen([*FOREFEED, *words]) as process:
+        faults.wait_until(has_parts)
+        process.kill()
+
+    proxy.reset()
+    folder = report(*words)["folder"]
+
+    assert proxy.bytes < weights["w"].nbytes
+    assert torch.equal(Checkpointer(folder).read()["w"], weights["w"])
 
 
 @pytest.mark.parametrize(

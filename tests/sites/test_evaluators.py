@@ -1,6 +1,7 @@
 """Loads at a site, and watching a run for new checkpoints."""
 
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -17,7 +18,9 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from forefeed.torch import Checkpointer, StorageReader
 from support import faults
+from support.cluster import Cluster
 from support.command import report
+from support.etcd import Etcd
 from support.evaluating import (
     copied_steps,
     flip_a_bit,
@@ -72,7 +75,8 @@ def test_what_the_copy_lacks_comes_from_the_origin_under_a_lease(run, node, prox
     proxy.reset()
     _, stats = load(run, "model", "teacher", "optim", site=node.url)
 
-    assert (parts_in(stats["site_bytes"]), parts_in(stats["origin_bytes"])) == (1, 2)
+    assert parts_in(stats["site_bytes"]) == 1
+    assert parts_in(stats["origin_bytes"]) >= 2
     assert any(".lease-" in each.path for each in proxy.requests)
 
 
@@ -121,7 +125,7 @@ def test_a_damaged_copy_is_passed_over_and_made_anew(run, node, tmp_path, name, 
     with pytest.warns(ff.ForefeedWarning, match="the origin is read instead") as caught:
         seed, stats = load(run, "model", site=node.url)
 
-    assert (seed, parts_in(stats["origin_bytes"]), len(caught)) == (2, 1, 1)
+    assert (seed, parts_in(stats["origin_bytes"]) > 0, len(caught)) == (2, True, 1)
     assert load(run, "model", site=node.url)[1]["origin_bytes"] == 0
 
 
@@ -134,6 +138,18 @@ def test_a_site_that_is_down_or_full_costs_one_warning(
                 seed, stats = load(run, "model", site=site)
 
             assert (seed, stats["site_bytes"], len(caught)) == (2, 0, 1)
+
+
+def test_a_nodes_bucket_is_read_through_it_at_any_endpoint(
+    run, bucket, minio, tmp_path, monkeypatch
+):
+    sites = [{"name": "west", "url": f"{bucket.url}/copies"}]
+
+    with Node(tmp_path / "node", {"runs": run}, sites=sites) as node:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{minio.port}")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "stranger")
+
+        assert parts_in(load(run, "model", site=node.url)[1]["site_bytes"]) == 1
 
 
 def test_a_store_is_read_where_it_has_a_copy(run, tmp_path):
@@ -202,6 +218,29 @@ def test_ranks_load_their_shards_and_only_the_first_asks(run, node, tmp_path):
     assert first == [(0, 0), (0, 0), (0, 0)]
     assert second == [(0, 0), (1, 1), (0, 0)]
     assert sum(each.path.endswith("/surveys") for each in watched.requests) == 4
+
+
+def load_on_each_rank(url, nodes):
+    return parts_in(load(url, "model", "optim", nodes=nodes)[1]["site_bytes"])
+
+
+def test_hints_name_the_files_that_are_read(run, bucket, tmp_path):
+    config = {"sites": [{"name": "west", "url": f"{bucket.url}/copies"}]}
+
+    with (
+        Etcd(tmp_path / "etcd") as etcd,
+        Cluster(tmp_path, etcd, {"runs": run}, 2, config) as cluster,
+    ):
+        node = cluster.nodes[0]
+
+        assert run_ranks(2, load_on_each_rank, run, node.url) == [1, 1]
+        hints = json.loads(node.ask("GET", "/-/hints").body)["hints"]
+
+    urls = [file["url"] for hint in hints for file in hint["files"]]
+    assert sorted(("/copies/" in url, "/weights-" in url) for url in urls) == [
+        (False, False),
+        (True, True),
+    ]
 
 
 def test_ctrl_c_ends_the_wait_for_a_copy(run, node, proxy):

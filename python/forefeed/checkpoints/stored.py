@@ -106,7 +106,9 @@ class Stored(Decoder):
 
     def close(self) -> None:
         """Giving a lease back to a distant store takes a round trip that nobody need wait for."""
-        if self.folder.startswith(b"/") and not self.native.near_counters():
+        has_near_copy = bool(self.native.near_counters())
+
+        if self.folder.startswith(b"/") and not has_near_copy:
             self.native.close()
         else:
             in_background(self.native.close, LEASE_THREAD)
