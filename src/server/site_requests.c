@@ -16,6 +16,7 @@
 #define NOTICE_PATIENCE_NS (3 * FORE_SECOND_NS)
 #define PATIENCE_NS (2 * FORE_SITE_WAIT_MAX_NS + NOTICE_PATIENCE_NS)
 
+#define HEARSAY_PATIENCE_NS FORE_SECOND_NS
 #define OWNERS_TRIED_MAX 2
 #define STATUS_MISDIRECTED 421
 
@@ -143,6 +144,26 @@ static struct answer ask_owner(struct errand *errand, enum fore_site_question qu
     return answer;
 }
 
+/* Any member may come to own the run, or to stand in for its owner. One that did not know the
+ * schedule would drop the copies that are on their way. */
+static void spread_notice(struct fore_node *node, struct fore_site_request *request)
+{
+    struct fore_chart *chart = fore_cluster_hold_chart(node->cluster);
+    json_t *body = json_pack("{s:o, s:b}", questions[FORE_SITE_NOTICE].name,
+                             fore_site_request_write(request), "hearsay", true);
+    struct fore_peer_question call = {"POST", FORE_PEER_PATH FORE_SITES_ROUTE, body,
+                                      HEARSAY_PATIENCE_NS};
+
+    request->is_hearsay = true;
+    json_decref(ask_engine(node, FORE_SITE_NOTICE, request).body);
+
+    if (body != NULL)
+        json_decref(fore_peers_ask(node->cluster, chart, &call));
+
+    json_decref(body);
+    fore_chart_unref(chart);
+}
+
 void fore_site_request_answer(struct fore_visit *visit, enum fore_site_question question,
                               struct fore_site_request *request)
 {
@@ -166,6 +187,11 @@ void fore_site_request_answer(struct fore_visit *visit, enum fore_site_question 
 
     if (answer.body == NULL)
         answer = ask_engine(visit->node, question, request);
+
+    if (question == FORE_SITE_NOTICE && answer.status == FORE_HTTP_OK &&
+        visit->node->cluster != NULL)
+        spread_notice(visit->node, request);
+
     fore_visit_answer_json(visit, answer.status, answer.body);
 }
 
@@ -178,7 +204,7 @@ static bool is_ours(const struct fore_visit *visit, const struct fore_site_reque
     return fore_config_site(visit->config, request->site) != NULL &&
            fore_url_is_mounted(visit->config, NULL, request->run) &&
            fore_config_check_apart(visit->config, request->run, &ignored) == FORE_OK &&
-           !fore_node_find_owner(visit->node, request->run, &owner);
+           (request->is_hearsay || !fore_node_find_owner(visit->node, request->run, &owner));
 }
 
 void fore_peer_answer_site_request(struct fore_visit *visit)
@@ -190,6 +216,9 @@ void fore_peer_answer_site_request(struct fore_visit *visit)
 
     while (question < FORE_SITE_COPY && json_object_get(body, questions[question].name) == NULL)
         question++;
+
+    request.is_hearsay =
+        question == FORE_SITE_NOTICE && json_is_true(json_object_get(body, "hearsay"));
 
     if (fore_site_request_parse(json_object_get(body, questions[question].name), &request,
                                 &error) != FORE_OK) {

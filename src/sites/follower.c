@@ -52,7 +52,7 @@ static bool is_ours(const struct fore_follower *follower)
 {
     const struct fore_sites_options *options = &follower->sites->options;
 
-    return options->owns == NULL || follower->users > 0 ||
+    return options->owns == NULL || follower->users > follower->hearers ||
            (follower->asked_at_ns != 0 && fore_now_ns() - follower->asked_at_ns < STAND_IN_NS) ||
            options->owns(options->context, follower->origin->url);
 }

@@ -28,6 +28,10 @@ struct fore_site_request {
     bool has_step;
     uint64_t step;
 
+    /* In a notice that a member passes round, and never in its JSON: it is kept for the day that
+     * the run becomes this member's, and starts no work on another's. */
+    bool is_hearsay;
+
     /* For a copy: the attempt that a survey has named. Unless a schedule or an earlier copy says
      * otherwise, these are its tensors. */
     struct fore_save_id id;

@@ -129,12 +129,16 @@ enum fore_status fore_sites_notify(struct fore_sites *sites,
         receipt->is_booked = follower->is_booked;
         fore_follower_list_arrived(follower, &receipt->arrived);
 
+        follower->hearers += request->is_hearsay;
         pthread_mutex_unlock(&sites->lock);
         status = fore_follower_save(follower, error);
         pthread_mutex_lock(&sites->lock);
+        follower->hearers -= request->is_hearsay;
     }
 
-    leave(sites, follower);
+    if (follower != NULL && request->is_hearsay)
+        fore_follower_give_back(follower);
+    leave(sites, request->is_hearsay ? NULL : follower);
     return status;
 }
 

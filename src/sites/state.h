@@ -94,6 +94,7 @@ struct fore_follower {
     atomic_bool stopping;
 
     size_t users;
+    size_t hearers; /* those of the users that bring hearsay */
     uint64_t asked_at_ns;
     uint64_t expects_since_ns; /* a save, which makes it look more often; 0 if not */
     struct fore_follower *next;

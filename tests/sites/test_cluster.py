@@ -84,6 +84,7 @@ def test_a_draining_member_hands_its_runs_on(cluster, run):
 
     await_steps(owner, "whole", [10])
     assert owner.ask("PUT", f"/-/cluster/draining/{owner.name}").status == 200
+    await_steps(owner, "whole", [])
     save(run, 20)
 
     wait_until(lambda: sum(report_of(node)["sites"][0]["copies"] for node in others) == 1)
@@ -99,6 +100,7 @@ def test_a_copy_ends_although_its_owner_is_killed_midway(cluster, run, proxy):
         granted(cluster[0], "notices", run, schedule={"every": 10})
         gate.wait()
 
+        assert all(report_of(node)["runs"][0]["source"] == "notice" for node in cluster)
         copier_in(cluster).kill()
         proxy.reset()
 
