@@ -1,7 +1,7 @@
 # The way in: each target installs what it lacks, and keeps what it makes under build/ and dist/.
 # docs/building.md describes the targets.
 
-# The distribution's is built with profiles, and runs the tests much faster than pyenv's does.
+# The distribution's is built with profiles, and runs the tests a little faster than pyenv's does.
 PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)' \
     2>/dev/null && echo /usr/bin/python3 || echo python3)
 
