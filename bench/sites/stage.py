@@ -21,7 +21,7 @@ from bench.harness.errors import BenchError, require
 from bench.harness.long_link import LongLink
 from bench.harness.results import Entry, Line, Reading, Role, take_turns
 from bench.harness.settings import Settings
-from bench.harness.trials import TRIAL_SECONDS_MAX, Launchers
+from bench.harness.trials import TRIAL_SECONDS_MAX, Launcher
 from bench.sites import states, tuning, workloads
 from bench.sites.job import EVALUATOR, Job, Loaded
 from bench.sites.origin import Origin
@@ -42,7 +42,7 @@ QUIET_BYTES = 100_000
 
 class Stage:
     def __init__(
-        self, options: argparse.Namespace, link: LongLink, origin: Origin, launchers: Launchers
+        self, options: argparse.Namespace, link: LongLink, origin: Origin, evaluators: Launcher
     ):
         self.options = options
         self.is_quick = options.quick
@@ -52,7 +52,7 @@ class Stage:
         self.needed_bytes = states.needed_bytes(self.model)
         self.link = link
         self.origin = origin
-        self.launchers = launchers
+        self.evaluators = evaluators
 
     def conditions(self) -> dict[str, str]:
         return {
@@ -123,12 +123,9 @@ class Stage:
 
     def evaluate(self, job: Job, connections: int | None = None) -> Loaded:
         """In a new process at the far end, with an empty cache."""
-        with self.link.far.entered():
-            launcher = self.launchers.get(EVALUATOR, ENVIRONMENT, needs_product=True)
-
         with programs.scratch_folder() as folder:
             tuned = {"FOREFEED_CONNECTIONS": str(connections)} if connections else {}
-            return launcher.run(job, self.variables(folder) | tuned)
+            return self.evaluators.run(job, self.variables(folder) | tuned)
 
     def run_far(self, command: list[str | Path]) -> float:
         """Runs a program at the far end, with an empty cache. Returns the seconds that it took."""
@@ -156,6 +153,12 @@ class Stage:
         }
 
 
+def launch_evaluators(link: LongLink) -> Launcher:
+    """Ahead of all trials, or background copies would run on while PyTorch is imported."""
+    with link.far.entered():
+        return Launcher(EVALUATOR, ENVIRONMENT, needs_product=True)
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--congestion-control",
@@ -169,6 +172,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def open_stage(options: argparse.Namespace) -> Iterator[Stage]:
     # Nothing can be installed from inside the namespaces.
     programs.installed("rclone")
+    environments.python(ENVIRONMENT)
 
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
@@ -181,9 +185,9 @@ def open_stage(options: argparse.Namespace) -> Iterator[Stage]:
             LongLink(shape) as link,
             link.near.entered(),
             servers.minio(host=link.near.address) as store,
-            contextlib.closing(Launchers()) as launchers,
+            contextlib.closing(launch_evaluators(link)) as evaluators,
         ):
-            stage = Stage(options, link, Origin(store), launchers)
+            stage = Stage(options, link, Origin(store), evaluators)
             os.environ |= stage.variables(folders.SCRATCH / "trainer")
 
             for model in (stage.model, stage.workload.background):

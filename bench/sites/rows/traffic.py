@@ -14,7 +14,7 @@ METHOD = (
     "The link's own counters, both ways, from before the node starts until the evaluator has "
     f"loaded and closed. Nothing is taken off: each {PACKET_BYTES:,}-byte packet counts with its "
     "headers of IP and TCP, and so do acknowledgements, requests, listings and manifests. What the "
-    "link's queue drops has not crossed. 'Payload' leaves out those headers."
+    "link's queue drops has not crossed. 'Payload' leaves out the packets' headers."
 )
 
 CHOICES = {"*": "all the weights", PART: f"a part of each file, {PART}"}
