@@ -12,7 +12,7 @@ import pytest
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from forefeed.checkpoints import storage, storm
+from forefeed.checkpoints import loading, storm
 from forefeed.checkpoints.run import await_leases
 from forefeed.torch import Checkpointer, PerRank, StorageReader
 from safetensors.torch import save_file
@@ -111,7 +111,7 @@ def job(url, folder, lone_node, hung_node, etcd_process):
     found["dcp, turned off"] = load_with_dcp(url, 2, hint=False)
     found["dcp, as a group"] = load_with_dcp(url, 2, process_group=dist.group.WORLD)
 
-    storage._OWN_LEASES_MAX = RANKS - 1
+    loading.OWN_LEASES_MAX = RANKS - 1
     found["dcp, in a crowd"] = load_with_dcp(url, 2)
 
     storm.TIMEOUT_SECONDS = 0.1

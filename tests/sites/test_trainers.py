@@ -172,6 +172,23 @@ def test_a_store_that_cannot_be_written_is_a_warning(run, tmp_path):
     assert listed(run) == [1, 2]
 
 
+def test_a_bucket_is_reached_with_its_profile(minio, bucket, tmp_path, monkeypatch):
+    keys = [os.environ[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")]
+
+    Path(os.environ["AWS_CONFIG_FILE"]).write_text(
+        f"[profile west]\nendpoint_url = http://127.0.0.1:{minio.port}\n"
+        f"aws_access_key_id = {keys[0]}\naws_secret_access_key = {keys[1]}\n"
+    )
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "stranger")
+    save(tmp_path / "run", 1, evaluate=ff.Evaluation(bucket.url, every=1, profile="west"))
+
+    with pytest.warns(ff.ForefeedWarning, match="denied"):
+        load(tmp_path / "run", "model", site=bucket.url)
+
+    monkeypatch.setenv("FOREFEED_SITE_PROFILE", "west")
+    assert parts_in(load(tmp_path / "run", "model", site=bucket.url)[1]["site_bytes"]) >= 1
+
+
 def save_without_closing(url, sites):
     evaluate = [ff.Evaluation(site, every=1, bandwidth="100MB/s") for site in sites]
     checkpointer = Checkpointer(url, evaluate=evaluate)
