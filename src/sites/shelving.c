@@ -11,7 +11,7 @@
 #include "store/url.h"
 
 /* After a reader's lease or a failure has kept a copy from being erased. */
-#define ERASE_PAUSE_NS (2 * FORE_SECOND_NS)
+#define ERASE_PAUSE_NS (5 * FORE_SECOND_NS)
 
 static void unlock(const struct fore_follower *follower)
 {
@@ -245,7 +245,7 @@ void fore_shelving_erase(struct fore_follower *follower, bool is_crowded)
             take_in_hand(copy);
             is_gone = erase(copy);
             hand_back(copy);
-            copy->erase_at_ns = fore_now_ns() + ERASE_PAUSE_NS;
+            copy->erase_at_ns = fore_now_ns() + fore_min(ERASE_PAUSE_NS, follower->sites->settings.lease_ns);
         }
 
         next = copy->next;

@@ -355,12 +355,13 @@ static void make_copy(struct transfer *transfer, bool takes_lease)
     struct fore_beacon *sign = NULL;
     struct fore_beacon *lease = NULL;
     struct fore_error error;
+    uint64_t lease_ns = follower->sites->settings.lease_ns;
     enum fore_status status = fore_lease_open(follower->shelf->stores, follower->shelf->url,
-                                              transfer->id, SIGN_OF_LIFE_NS, false, &sign, &error);
+                                              transfer->id, fore_min(SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
 
     if (status == FORE_OK && takes_lease)
         status = fore_lease_open(follower->origin->stores, follower->origin->url, transfer->id,
-                                 follower->sites->settings.lease_ns, false, &lease, &error);
+                                 lease_ns, false, &lease, &error);
     if (status == FORE_OK)
         status = take_across(transfer, &error);
 

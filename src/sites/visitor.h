@@ -38,8 +38,7 @@ FORE_MUST_USE enum fore_status fore_checkpoint_join_near(struct fore_checkpoint 
                                                          const struct fore_near_spec *spec,
                                                          struct fore_error *error);
 
-/* Has the site drop the checkpoint's near copy, if it is one that can. Only an interruption fails.
- */
+/* Has the site check the checkpoint's near copy, if it can. Only an interruption fails. */
 FORE_MUST_USE enum fore_status fore_checkpoint_report_near(const struct fore_checkpoint *checkpoint,
                                                            struct fore_error *error);
 

@@ -1,23 +1,46 @@
 """A copy is cut off at each of its stages in turn, and a site runs out of room."""
 
-import itertools
 import shutil
 import subprocess
 
 import pytest
+from forefeed.torch import load_safetensors
 from support.disks import LoopDisk
 from support.far_site import FarSite
 from support.faults import Gate, wait_until
 from support.ranks import Job
-from support.saves import COMMAND, PART_BYTES, SMALL, command, listed, loaded_seed, names_in, save
+from support.saves import COMMAND, PART_BYTES, SMALL, command, listed, loaded_seed, save, state_of
 from support.servers import Proxy
 
 FOUR_PARTS = PART_BYTES - SMALL
 FILE_BYTES = FOUR_PARTS * 4
 EVERY_STEP = {"every": 1, "keep": 1, "tensors": ["*"]}
 
-# With one connection, one part crosses and another is being written. Each has up to 10 MiB.
+# With one connection, one part crosses while another is being written.
 LOST_BYTES_MAX = 2 * PART_BYTES
+
+# A request's method, what its path has, and how many of its kind go before it.
+READS = [
+    ("HEAD", "manifest.json", 0),
+    ("GET", "manifest.json", 0),
+    ("GET", "/weights-", 0),
+    ("GET", "/weights-", 7),
+    ("GET", "/other-", 0),
+]
+
+# The same, and whether the store has carried it out.
+WRITES = [
+    ("PUT", ".copy", True),
+    ("POST", "uploads", True),
+    ("PUT", "partNumber=3", False),
+    ("PUT", "partNumber=4", True),
+    ("POST", "uploadId", False),
+    ("POST", "uploadId", True),
+    ("PUT", "source.json", True),
+    ("PUT", "manifest.json", True),
+    ("PUT", "/commit-", False),
+    ("PUT", "/commit-", True),
+]
 
 
 @pytest.fixture
@@ -31,21 +54,23 @@ def disk(tmp_path_factory):
         yield made
 
 
+def assert_no_leftovers(site):
+    wait_until(lambda: not [name for name in site.names() if "partial" in name])
+    wait_until(lambda: not list(site.folder.glob("buffer/*/.sites/*/*/step-*")))
+
+
 def assert_tidy(site, step):
     site.await_only([step])
-    wait_until(lambda: not [name for name in names_in(site.store) if "partial" in name])
-    wait_until(lambda: not list(site.folder.glob("buffer/*/.sites/*/*/step-*")))
+    assert_no_leftovers(site)
 
     assert site.seed() == step
 
 
-def cut_link(site, gate):
+def cut_link(site, step):
     site.link.down()
-    gate.__exit__()
-    wait_until(lambda: site.report()["sites"][0]["failures"] > site.failures)
+    site.await_state(step, "failed")
 
     assert site.ask("POST", "/-/sites/surveys", body=b'{"run": "s3://runs/run"}').status == 503
-    site.failures = site.report()["sites"][0]["failures"]
     return site.link.up
 
 
@@ -55,32 +80,45 @@ def kill_site(site, _):
 
 
 @pytest.mark.parametrize("fault", [cut_link, kill_site])
-def test_a_fault_at_each_request_for_the_attempts_files(far, fault):
-    with far(connections=1, variables=["FOREFEED_ATTEMPTS=1"]) as site:
-        site.failures = 0
-
-        for step in itertools.count(1):
-            site.stop()
+def test_a_fault_at_each_stage_of_the_reading(far, fault):
+    with far(None, connections=1, variables=["FOREFEED_ATTEMPTS=1"]) as site:
+        for step, (method, path, skip) in enumerate(READS, 1):
             save(site.run, step, FOUR_PARTS, keep=1, grace=0)
             site.link.reset()
 
             with Gate() as gate:
-                site.link.inject(gate, path=f"/step-{step:08}", skip=step - 1)
-                site.failures = 0
-                site.start()
-                wait_until(lambda step=step: gate.reached.is_set() or site.listed() == [step])
-
-                if not gate.reached.is_set():
-                    break
-                mend = fault(site, gate)
+                site.link.inject(gate, method=method, path=path, skip=skip)
+                site.fetch(step, wait=0, tensors=["*"])
+                gate.wait()
+                mend = fault(site, step)
 
             assert step not in site.listed()
             mend()
-            assert site.fetch(step, wait=0)["state"] in ("coming", "failed", "whole")
-            assert_tidy(site, step)
+            site.await_state(step)
+
+            assert site.seed() == step
             assert site.crossed_bytes() <= FILE_BYTES + LOST_BYTES_MAX
 
-        assert step > 10
+        assert_no_leftovers(site)
+
+
+def test_a_kill_while_it_merges(far, minio):
+    store = minio.make_bucket()
+
+    with far(EVERY_STEP | {"merge": True}, url=store.url) as site, Gate() as gate:
+        site.link.inject(gate, method="PUT", path="model/model.safetensors")
+        save(site.run, 1)
+        gate.wait()
+
+        assert site.offers()[1]["state"] == "coming"
+        site.kill()
+        assert not [key for key in store.keys() if "commit-" in key]
+
+        site.start()
+        merged = load_safetensors(site.fetch(1)["model"])
+
+        assert merged["weights"].equal(state_of(1)["weights"])
+    store.remove()
 
 
 def test_a_kill_before_or_after_each_write_to_a_bucket(bucket, minio, tmp_path, monkeypatch):
@@ -91,7 +129,17 @@ def test_a_kill_before_or_after_each_write_to_a_bucket(bucket, minio, tmp_path, 
         monkeypatch.setenv("AWS_ENDPOINT_URL", link.url)
 
         for step, (method, path, after) in enumerate(WRITES, 1):
-            words = [COMMAND, "checkpoint", "copy", run, site, "--tensors", "*", "--connections", "1"]
+            words = [
+                COMMAND,
+                "checkpoint",
+                "copy",
+                run,
+                site,
+                "--tensors",
+                "*",
+                "--connections",
+                "1",
+            ]
             save(run, step, FOUR_PARTS, keep=1, grace=0)
             link.reset()
 
@@ -115,20 +163,6 @@ def test_a_kill_before_or_after_each_write_to_a_bucket(bucket, minio, tmp_path, 
     assert bucket.unfinished_uploads() == []
 
 
-WRITES = [
-    ("PUT", ".copy", True),
-    ("POST", "uploads", True),
-    ("PUT", "partNumber=3", False),
-    ("PUT", "partNumber=4", True),
-    ("POST", "uploadId", False),
-    ("POST", "uploadId", True),
-    ("PUT", "source.json", True),
-    ("PUT", "manifest.json", True),
-    ("PUT", "/commit-", False),
-    ("PUT", "/commit-", True),
-]
-
-
 @pytest.mark.parametrize("resumes", [False, True])
 def test_a_trainer_that_is_killed_leaves_nothing_to_offer(far, proxy, tmp_path, resumes):
     buffer = tmp_path / "buffer"
@@ -140,7 +174,9 @@ def test_a_trainer_that_is_killed_leaves_nothing_to_offer(far, proxy, tmp_path, 
         with Job(None, save_with_buffer, site.run, buffer):
             gate.wait()
             wait_until(lambda: len(list(site.shelf.glob("*/*.safetensors"))) == 2)
-            wait_until(lambda: any(b"stored" in each.read_bytes() for each in buffer.rglob("journal")))
+            wait_until(
+                lambda: any(b"stored" in each.read_bytes() for each in buffer.rglob("journal"))
+            )
 
         assert (site.offers(), site.listed()) == ({}, [])
         crossed = site.crossed_bytes()

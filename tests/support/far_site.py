@@ -1,5 +1,6 @@
 """A node with a site, whose way to the origin is a proxy of its own: the link."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -15,13 +16,14 @@ class FarSite(Node):
     def __init__(self, folder, minio, bucket, schedule=None, variables=(), **site):
         self.link = Proxy(minio.port)
         self.run = f"{bucket.url}/run"
-        self.store = Path(site.pop("url", folder / "copies"))
-        self._variables = ["FOREFEED_GRACE=0s", "FOREFEED_LEASE=1s", *variables]
+        url = str(site.pop("url", folder / "copies"))
+        self.store = Path(url)
+        self._variables = ["FOREFEED_GRACE=0s", "FOREFEED_LEASE=500ms", *variables]
 
         super().__init__(
             folder / "node",
             {"runs": bucket.url},
-            sites=[{"name": "west", "url": str(self.store), "poll": "100ms", **site}],
+            sites=[{"name": "west", "url": url, "poll": "100ms", **site}],
             evaluations=[{"run": self.run, **schedule}] if schedule else [],
         )
 
@@ -74,7 +76,7 @@ class FarSite(Node):
 
     def await_only(self, steps):
         """Until nothing is left of any other."""
-        wait_until(lambda: self._traces() == steps and self.listed() == steps)
+        wait_until(lambda: steps_in(self.names()) == steps and self.listed() == steps)
 
     def seed(self, step=None):
         """Of a copy, read as a run of its own."""
@@ -83,8 +85,8 @@ class FarSite(Node):
     def crossed_bytes(self):
         return sum(each.bytes for each in self.link.requests if ".safetensors" in each.path)
 
-    def _traces(self):
-        try:
-            return steps_in(names_in(self.shelf))
-        except FileNotFoundError:
-            return None
+    def names(self):
+        """Of all in the store, which the node may be changing meanwhile."""
+        while True:
+            with contextlib.suppress(FileNotFoundError):
+                return names_in(self.store)
