@@ -39,6 +39,11 @@ void fore_order_fini(struct fore_order *order);
 
 enum fore_order_source fore_order_source(const struct fore_order *order);
 
+static inline bool fore_order_is_declared(const struct fore_order *order)
+{
+    return fore_order_source(order) < FORE_SOURCE_LEARNED;
+}
+
 static inline const struct fore_schedule *fore_order_schedule(const struct fore_order *order)
 {
     return &order->schedules[fore_order_source(order)];

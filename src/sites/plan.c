@@ -29,11 +29,18 @@ const struct fore_commit *fore_follower_offered(const struct fore_follower *foll
                : NULL;
 }
 
+bool fore_copy_is_anothers(const struct fore_follower *follower,
+                           const struct fore_copy_record *record)
+{
+    return record->reason == FORE_REASON_SCHEDULE && !follower->sites->options.remembers &&
+           !fore_order_is_declared(&follower->order);
+}
+
 void fore_copy_choose(struct fore_copy *copy, const struct fore_site_request *request)
 {
     const struct fore_order *order = &copy->follower->order;
     const struct fore_schedule *schedule = fore_order_schedule(order);
-    bool is_declared = fore_order_source(order) < FORE_SOURCE_LEARNED;
+    bool is_declared = fore_order_is_declared(order);
 
     /* A reader names what it happens to load, and a schedule what all readers need. */
     bool has_own_choice = request != NULL && !(is_declared && request->is_read) &&
@@ -57,7 +64,7 @@ static void begin(struct fore_copy *copy, const struct fore_commit *commit,
 {
     const struct fore_order *order = &copy->follower->order;
     const struct fore_schedule *schedule = fore_order_schedule(order);
-    bool is_declared = fore_order_source(order) < FORE_SOURCE_LEARNED;
+    bool is_declared = fore_order_is_declared(order);
 
     copy->commit = *commit;
     copy->stage = FORE_COPY_QUEUED;
@@ -147,7 +154,7 @@ static void review_copy(struct fore_follower *follower, struct fore_copy *copy,
 
     if (is_useless || copy->is_spoilt)
         fore_copy_dismiss(copy);
-    else if (is_committed)
+    else if (is_committed && !fore_copy_is_anothers(follower, &copy->record))
         add_candidate(follower, &copy->commit, copy, candidates);
 }
 

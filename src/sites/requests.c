@@ -180,7 +180,7 @@ static enum fore_status describe(const struct fore_follower *follower,
                                  struct fore_offer *offer, struct fore_error *error)
 {
     const struct fore_order *order = &follower->order;
-    bool is_declared = fore_order_source(order) < FORE_SOURCE_LEARNED;
+    bool is_declared = fore_order_is_declared(order);
 
     *offer = (struct fore_offer){
         .id = commit->id,
@@ -247,7 +247,7 @@ enum fore_status fore_sites_survey(struct fore_sites *sites,
     }
 
     if (status == FORE_OK) {
-        survey->has_schedule = fore_order_source(&follower->order) < FORE_SOURCE_LEARNED;
+        survey->has_schedule = fore_order_is_declared(&follower->order);
         fore_survey_sort(survey);
     }
 

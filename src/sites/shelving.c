@@ -76,6 +76,9 @@ static enum fore_status adopt(struct fore_follower *follower, struct fore_save_i
     struct fore_copy *copy = fore_copy_find(follower, id);
     bool is_there = status == FORE_OK || status == FORE_CORRUPT;
 
+    if (status == FORE_OK && commit == NULL && fore_copy_is_anothers(follower, &record))
+        is_there = false;
+
     if (is_there && copy == NULL && (copy = fore_copy_add(follower, id)) == NULL)
         status = fore_fail_memory(error);
 
@@ -245,7 +248,8 @@ void fore_shelving_erase(struct fore_follower *follower, bool is_crowded)
             take_in_hand(copy);
             is_gone = erase(copy);
             hand_back(copy);
-            copy->erase_at_ns = fore_now_ns() + fore_min(ERASE_PAUSE_NS, follower->sites->settings.lease_ns);
+            copy->erase_at_ns =
+                fore_now_ns() + fore_min(ERASE_PAUSE_NS, follower->sites->settings.lease_ns);
         }
 
         next = copy->next;

@@ -178,6 +178,11 @@ struct fore_copy *fore_follower_want(struct fore_follower *follower,
                                      const struct fore_commit *commit,
                                      const struct fore_site_request *request);
 
+/* Whether a schedule that this process does not know has made the copy, which is then not its to
+ * count or to finish. */
+bool fore_copy_is_anothers(const struct fore_follower *follower,
+                           const struct fore_copy_record *record);
+
 /* Gives a copy that has no record yet the tensors that are wanted now. The request may be NULL. */
 void fore_copy_choose(struct fore_copy *copy, const struct fore_site_request *request);
 

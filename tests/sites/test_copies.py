@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 import torch
+from forefeed import Evaluation
 from forefeed.torch import RNG, Checkpointer, PerRank
 from safetensors.torch import load_file
 from support import faults
 from support.far_site import FarSite
 from support.faults import Gate, wait_until
 from support.ranks import Job
-from support.saves import TWO_PARTS, command, listed, save
+from support.saves import TWO_PARTS, command, listed, save, state_of
 from support.states import bits_of
 
 ALL = {"tensors": ["*"]}
@@ -210,7 +211,7 @@ def test_an_interval_is_learned_from_reads_and_outlasts_a_restart(far, bucket):
     with far() as site:
         for step in (10, 20, 30):
             save(site.run, step)
-            [key] = [key for key in bucket.keys() if f"{step}-" in key and "manifest" in key]
+            [key] = bucket.keys_with(f"step-{step:08}", "manifest")
             site.get("runs", key)
 
         site.await_booking()
@@ -235,7 +236,7 @@ def test_damage_on_the_link_is_read_again_and_damage_at_the_origin_is_named(far,
         assert site.seed() == 1
 
         save(site.run, 2)
-        [key] = [key for key in bucket.keys() if "02-" in key and "weights" in key]
+        [key] = bucket.keys_with("step-00000002", "weights")
         bucket.put(key, bucket.get(key)[:-1] + b"\x55")
         offer = site.fetch(2)
 
@@ -277,3 +278,16 @@ def test_a_checkpoint_that_was_saved_among_the_copies_is_never_touched(far):
         save(site.run, 2)
         assert site.ask("POST", "/-/sites/surveys", body=b'{"run": "s3://runs/run"}').status == 503
         assert site.listed() == [1, 7]
+
+
+def test_a_command_counts_only_its_own_copies_in_a_store_that_a_trainer_fills(tmp_path):
+    run, store = tmp_path / "run", tmp_path / "copies"
+
+    with Checkpointer(run, keep=None, evaluate=Evaluation(store, every=2, keep=4)) as checkpointer:
+        for step in range(1, 9):
+            checkpointer.save(step, state_of(step)).wait()
+
+    for step in (1, 3, 5, 7):
+        command("copy", run, store, "--step", step)
+
+    assert listed(next(store.iterdir())) == [2, 3, 4, 5, 6, 7, 8]

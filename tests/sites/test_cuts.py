@@ -112,7 +112,7 @@ def test_a_kill_while_it_merges(far, minio):
 
         assert site.offers()[1]["state"] == "coming"
         site.kill()
-        assert not [key for key in store.keys() if "commit-" in key]
+        assert store.keys_with("commit-") == []
 
         site.start()
         merged = load_safetensors(site.fetch(1)["model"])
@@ -150,8 +150,7 @@ def test_a_kill_before_or_after_each_write_to_a_bucket(bucket, minio, tmp_path, 
                     gate.wait()
                     copying.kill()
 
-            shelves = {key.split("/")[1] for key in bucket.keys()}
-            shelf = f"{site}/{shelves.pop()}" if shelves else site
+            shelf = f"{site}/{bucket.keys()[0].split('/')[1]}"
             assert (step in listed(shelf)) == (path == "/commit-" and after)
 
             folder = command("copy", *words[3:])["folder"]

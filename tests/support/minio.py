@@ -43,6 +43,10 @@ class Bucket:
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
         return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
 
+    def keys_with(self, *parts: str) -> list[str]:
+        keys = self.keys()
+        return [key for key in keys if all(part in key for part in parts)]
+
     def unfinished_uploads(self) -> list[str]:
         reply = self.client.list_multipart_uploads(Bucket=self.name)
         return [upload["Key"] for upload in reply.get("Uploads", [])]
