@@ -294,7 +294,7 @@ static void rest(struct fore_follower *follower, uint64_t until_ns)
         fore_wait_until(&follower->wake, &follower->sites->lock, until_ns);
 }
 
-static void save_order(struct fore_follower *follower)
+void fore_follower_save_or_warn(struct fore_follower *follower)
 {
     struct fore_error error;
 
@@ -328,7 +328,7 @@ void *fore_follower_run(void *argument)
         if (works && follower->knows_origin && follower->sites->is_briefed && !follower->stopping)
             act(follower);
         if (follower->is_unsaved)
-            save_order(follower);
+            fore_follower_save_or_warn(follower);
 
         rest(follower, works ? next_look_ns(follower) : fore_now_ns() + TICK_NS);
     }

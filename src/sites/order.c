@@ -49,6 +49,7 @@ enum fore_status fore_order_set(struct fore_order *order, enum fore_order_source
     struct fore_schedule *own = &order->schedules[source];
 
     clear(own);
+    order->was_declared |= schedule != NULL;
 
     enum fore_status status = schedule != NULL ? fore_schedule_copy(own, schedule, error) : FORE_OK;
 
@@ -165,10 +166,11 @@ void fore_order_write(const struct fore_order *order, const char *run, struct fo
 
     fore_sealed_write(
         text, FORMAT_NAME,
-        json_pack("{s:o, s:o*, s:o, s:o, s:o, s:b, s:I}", "run", fore_json_of_bytes(run),
+        json_pack("{s:o, s:o*, s:o, s:o, s:o, s:b, s:b, s:I}", "run", fore_json_of_bytes(run),
                   "schedule", has_steps(noticed) ? fore_schedule_write(noticed) : NULL, "alarms",
                   alarms, "reads", reads, "tensors", fore_patterns_write(&learned->patterns),
-                  "only_weights", learned->only_weights, "heard_ns", (json_int_t)order->heard_ns));
+                  "only_weights", learned->only_weights, "declared", order->was_declared,
+                  "heard_ns", (json_int_t)order->heard_ns));
 }
 
 static enum fore_status parse_members(const json_t *document, struct fore_order *order,
@@ -183,6 +185,7 @@ static enum fore_status parse_members(const json_t *document, struct fore_order 
     uint64_t step;
 
     learned->only_weights = json_is_true(json_object_get(document, "only_weights"));
+    order->was_declared = json_is_true(json_object_get(document, "declared"));
     fore_json_count(json_object_get(document, "heard_ns"), &order->heard_ns);
 
     for (size_t i = 0; fore_json_count(json_array_get(reads, i), &step); i++)

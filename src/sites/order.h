@@ -28,6 +28,8 @@ struct fore_order {
     /* One with no steps is not there. The last always has the defaults. */
     struct fore_schedule schedules[FORE_SOURCE_NONE + 1];
 
+    bool was_declared; /* now, or ever */
+
     struct fore_alarm alarms[FORE_ALARMS_MAX];
     size_t alarm_count;
     struct fore_reads reads;

@@ -32,8 +32,7 @@ const struct fore_commit *fore_follower_offered(const struct fore_follower *foll
 bool fore_copy_is_anothers(const struct fore_follower *follower,
                            const struct fore_copy_record *record)
 {
-    return record->reason == FORE_REASON_SCHEDULE && !follower->sites->options.remembers &&
-           !fore_order_is_declared(&follower->order);
+    return record->reason == FORE_REASON_SCHEDULE && !follower->order.was_declared;
 }
 
 void fore_copy_choose(struct fore_copy *copy, const struct fore_site_request *request)
@@ -71,6 +70,7 @@ static void begin(struct fore_copy *copy, const struct fore_commit *commit,
     copy->stopping = false;
     copy->status = FORE_OK;
     copy->read_at_ns = 0;
+    copy->record.ttl_ns = schedule->ttl_ns;
     copy->record.reason = is_declared ? FORE_REASON_SCHEDULE : FORE_REASON_LEARNED;
     copy->record.urgency =
         (struct fore_urgency){.priority = is_declared || request == NULL ? schedule->priority : 0};
@@ -133,28 +133,37 @@ static void add_candidate(const struct fore_follower *follower, const struct for
     fore_buffer_append(candidates, &candidate, sizeof candidate);
 }
 
-/* An origin with no commits may be one that is not mounted, so it outdates nothing here. */
+static bool is_outdated(const struct fore_copy *copy)
+{
+    const struct fore_follower *follower = copy->follower;
+    const struct fore_copy_record *record = &copy->record;
+    size_t count = fore_follower_commit_count(follower);
+
+    if (copy->commit.sequence == 0)
+        return !fore_save_id_equal(copy->commit.id, follower->attempt) ||
+               !fore_order_names(&follower->order, copy->commit.id.step);
+
+    if (copy->stage == FORE_COPY_WHOLE && fore_copy_is_anothers(follower, record) &&
+        record->touched_ns + record->ttl_ns < fore_wall_ns())
+        return true;
+
+    /* An origin with no commits may be one that is not mounted, so it outdates nothing here. */
+    return count > 0 && fore_rules_is_stale(fore_follower_commits(follower), count, &copy->commit);
+}
+
 static void review_copy(struct fore_follower *follower, struct fore_copy *copy,
                         struct fore_buffer *candidates)
 {
     const struct fore_commit *commit = find_commit(follower, copy->commit.id);
-    size_t count = fore_follower_commit_count(follower);
 
     if (copy->commit.sequence == 0 && commit != NULL) {
         copy->commit = *commit;
         pthread_cond_broadcast(&follower->sites->changed);
     }
 
-    bool is_committed = copy->commit.sequence != 0;
-    bool is_useless = is_committed
-                          ? count > 0 && fore_rules_is_stale(fore_follower_commits(follower), count,
-                                                             &copy->commit)
-                          : !fore_save_id_equal(copy->commit.id, follower->attempt) ||
-                                !fore_order_names(&follower->order, copy->commit.id.step);
-
-    if (is_useless || copy->is_spoilt)
+    if (copy->is_spoilt || is_outdated(copy))
         fore_copy_dismiss(copy);
-    else if (is_committed && !fore_copy_is_anothers(follower, &copy->record))
+    else if (copy->commit.sequence != 0 && !fore_copy_is_anothers(follower, &copy->record))
         add_candidate(follower, &copy->commit, copy, candidates);
 }
 

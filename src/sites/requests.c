@@ -344,6 +344,21 @@ static void doubt(struct fore_follower *follower, struct fore_save_id id, struct
     offer->id = id;
 }
 
+/* A restart must know of a run that has copies, to finish them and to let them expire. */
+static void remember(struct fore_follower *follower, const struct fore_site_request *request)
+{
+    bool has_learned = request->is_read && fore_order_note_read(&follower->order, request->id.step,
+                                                                &request->choice, fore_wall_ns());
+    bool is_first = follower->copies == NULL;
+
+    follower->is_unsaved |= has_learned || is_first;
+
+    if (has_learned)
+        fore_follower_wake(follower, false);
+    if (is_first)
+        fore_follower_save_or_warn(follower);
+}
+
 enum fore_status fore_sites_fetch(struct fore_sites *sites, const struct fore_site_request *request,
                                   struct fore_offer *offer, struct fore_error *error)
 {
@@ -361,15 +376,7 @@ enum fore_status fore_sites_fetch(struct fore_sites *sites, const struct fore_si
     if (status == FORE_OK && request->is_damaged) {
         doubt(follower, request->id, offer);
     } else if (status == FORE_OK) {
-        bool has_learned =
-            request->is_read && fore_order_note_read(&follower->order, request->id.step,
-                                                     &request->choice, fore_wall_ns());
-
-        /* A run that has copies is remembered, so that they expire. */
-        if (has_learned || fore_copy_find(follower, request->id) == NULL) {
-            follower->is_unsaved = true;
-            fore_follower_wake(follower, false);
-        }
+        remember(follower, request);
         status = await_copy(follower, request, offer, error);
     }
 

@@ -67,6 +67,7 @@ static enum fore_status parse(const json_t *document, struct fore_copy_record *r
         record->reason++;
 
     fore_json_count(json_object_get(document, "touched_ns"), &record->touched_ns);
+    fore_json_count(json_object_get(document, "ttl_ns"), &record->ttl_ns);
     fore_json_count(json_object_get(document, "bytes"), &record->size_bytes);
     fore_json_count(json_object_get(document, "model_bytes"), &record->model_bytes);
     fore_json_count(json_object_get(document, "busy_ns"), &record->busy_ns);
@@ -111,14 +112,14 @@ enum fore_status fore_copy_record_put(const struct fore_series *shelf, struct fo
 
     fore_sealed_write(
         &text, FORMAT_NAME,
-        json_pack("{s:o, s:b, s:b, s:s, s:o, s:I, s:I, s:I, s:I, s:I}", "tensors",
-                  fore_patterns_write(&record->choice.patterns), "only_weights",
-                  record->choice.only_weights, "merge", record->merges, "reason",
-                  fore_reason_names[record->reason], "urgency",
-                  fore_urgency_write(&record->urgency), "touched_ns",
-                  (json_int_t)record->touched_ns, "bytes", (json_int_t)record->size_bytes,
-                  "model_bytes", (json_int_t)record->model_bytes, "busy_ns",
-                  (json_int_t)record->busy_ns, "arrived_ns", (json_int_t)record->arrived_ns));
+        json_pack(
+            "{s:o, s:b, s:b, s:s, s:o, s:I, s:I, s:I, s:I, s:I, s:I}", "tensors",
+            fore_patterns_write(&record->choice.patterns), "only_weights",
+            record->choice.only_weights, "merge", record->merges, "reason",
+            fore_reason_names[record->reason], "urgency", fore_urgency_write(&record->urgency),
+            "touched_ns", (json_int_t)record->touched_ns, "ttl_ns", (json_int_t)record->ttl_ns,
+            "bytes", (json_int_t)record->size_bytes, "model_bytes", (json_int_t)record->model_bytes,
+            "busy_ns", (json_int_t)record->busy_ns, "arrived_ns", (json_int_t)record->arrived_ns));
 
     enum fore_status status =
         url != NULL && !text.failed

@@ -23,6 +23,7 @@ struct fore_copy_record {
     enum fore_copy_reason reason;
     struct fore_urgency urgency;
     uint64_t touched_ns;
+    uint64_t ttl_ns; /* for a process that does not know the schedule */
 
     /* Known once all files are there. */
     uint64_t size_bytes;

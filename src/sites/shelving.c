@@ -120,13 +120,16 @@ enum fore_status fore_shelving_read(struct fore_follower *follower, struct fore_
 {
     const struct fore_catalog *catalog = &follower->shelf->catalog;
 
+    for (struct fore_copy *copy = follower->copies; copy != NULL; copy = copy->next)
+        copy->is_still = !copy->is_running || copy->stage == FORE_COPY_WHOLE;
+
     unlock(follower);
     enum fore_status status = read_catalog(follower->shelf, error);
     lock(follower);
 
     for (struct fore_copy *copy = follower->copies; status == FORE_OK && copy != NULL;
          copy = copy->next) {
-        if (!copy->is_running)
+        if (copy->is_still)
             believe_shelf(copy);
     }
 

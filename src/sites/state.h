@@ -29,6 +29,7 @@ struct fore_copy {
     enum fore_copy_stage stage;
     bool is_recorded; /* on the shelf */
     bool is_listed;   /* the shelf has its commit */
+    bool is_still;    /* nothing here changed it on the shelf while that was last read */
     bool is_in_hand;  /* the follower is changing it on the shelf */
     uint64_t room_bytes;
     uint64_t erase_at_ns;
@@ -158,6 +159,9 @@ FORE_MUST_USE enum fore_status fore_follower_save(struct fore_follower *follower
 /* In follower.c. The first is its thread. */
 void *fore_follower_run(void *argument);
 void fore_follower_wake(struct fore_follower *follower, bool looks);
+
+/* Lets go of the lock in between. */
+void fore_follower_save_or_warn(struct fore_follower *follower);
 
 /* Whether this process may write to the run's origin. */
 bool fore_follower_may_write(const struct fore_follower *follower);

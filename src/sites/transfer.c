@@ -294,6 +294,16 @@ static enum fore_status publish(struct transfer *transfer, struct fore_error *er
     return status == FORE_OK ? fore_catalog_put(shelf, &commit, &info, error) : status;
 }
 
+/* What earlier tries have left goes with the copy otherwise. */
+static void sweep_up(const struct transfer *transfer)
+{
+    struct fore_error ignored;
+
+    if (fore_store_sweep(transfer->crossing.stores, transfer->to, &ignored) != FORE_INTERRUPTED &&
+        transfer->journals != NULL)
+        fore_journals_remove(transfer->journals);
+}
+
 static bool is_merged(const struct transfer *transfer)
 {
     lock(transfer);
@@ -322,6 +332,8 @@ static enum fore_status take_across(struct transfer *transfer, struct fore_error
         status = write_manifests(transfer, error);
     if (status == FORE_OK && is_merged(transfer))
         status = merge(transfer, error);
+    if (status == FORE_OK)
+        sweep_up(transfer);
     return status == FORE_OK ? publish(transfer, error) : status;
 }
 
@@ -356,8 +368,9 @@ static void make_copy(struct transfer *transfer, bool takes_lease)
     struct fore_beacon *lease = NULL;
     struct fore_error error;
     uint64_t lease_ns = follower->sites->settings.lease_ns;
-    enum fore_status status = fore_lease_open(follower->shelf->stores, follower->shelf->url,
-                                              transfer->id, fore_min(SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
+    enum fore_status status =
+        fore_lease_open(follower->shelf->stores, follower->shelf->url, transfer->id,
+                        fore_min(SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
 
     if (status == FORE_OK && takes_lease)
         status = fore_lease_open(follower->origin->stores, follower->origin->url, transfer->id,
@@ -366,12 +379,6 @@ static void make_copy(struct transfer *transfer, bool takes_lease)
         status = take_across(transfer, &error);
 
     note_outcome(transfer, status, &error);
-
-    /* What an earlier try left goes with the copy otherwise. */
-    if (status == FORE_OK &&
-        fore_store_sweep(follower->shelf->stores, transfer->to, &error) == FORE_OK &&
-        transfer->journals != NULL)
-        fore_journals_remove(transfer->journals);
 
     fore_beacon_close(lease);
     fore_beacon_close(sign);
