@@ -51,6 +51,22 @@ static enum fore_status read_catalog(struct fore_series *shelf, struct fore_erro
     return status;
 }
 
+/* Needs no lock. */
+static void clear_strays(struct fore_follower *follower)
+{
+    struct fore_error ignored;
+
+    if (follower->strays_due_ns == 0) {
+        fore_series_make_way(follower->shelf, &follower->strays);
+        follower->strays_due_ns =
+            fore_now_ns() + fore_min(FORE_SIGN_OF_LIFE_NS, follower->sites->settings.lease_ns);
+    }
+
+    if (follower->strays.count > 0 && fore_now_ns() >= follower->strays_due_ns &&
+        fore_series_discard_strays(follower->shelf, &follower->strays, &ignored) == FORE_OK)
+        fore_texts_fini(&follower->strays);
+}
+
 static void take_record(struct fore_copy *copy, const struct fore_copy_record *record)
 {
     struct fore_urgency urgency = copy->record.urgency;
@@ -124,6 +140,8 @@ enum fore_status fore_shelving_read(struct fore_follower *follower, struct fore_
         copy->is_still = !copy->is_running || copy->stage == FORE_COPY_WHOLE;
 
     unlock(follower);
+    clear_strays(follower);
+
     enum fore_status status = read_catalog(follower->shelf, error);
     lock(follower);
 

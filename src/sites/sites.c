@@ -27,6 +27,7 @@ static void free_follower(struct fore_follower *follower)
     fore_series_close(follower->shelf);
     fore_order_fini(&follower->order);
     fore_buffer_fini(&follower->commits);
+    fore_texts_fini(&follower->strays);
     pthread_cond_destroy(&follower->wake);
     pthread_mutex_destroy(&follower->saving);
     free(follower->folder);

@@ -11,6 +11,9 @@
 #include "sites/order.h"
 #include "sites/shelf.h"
 
+/* A copy's lease on the shelf, which shows readers that somebody is at work, lasts at most so long. */
+#define FORE_SIGN_OF_LIFE_NS (15 * FORE_SECOND_NS)
+
 /* In the order in which a copy passes them. */
 enum fore_copy_stage {
     FORE_COPY_QUEUED,
@@ -82,6 +85,10 @@ struct fore_follower {
     struct fore_save_id attempt; /* the one that is being saved; all zeros for none */
 
     struct fore_copy *copies;
+
+    /* What a kill has left half written in the shelf's catalog, unless it is gone by that time. */
+    struct fore_texts strays;
+    uint64_t strays_due_ns;
 
     bool is_booked;
     uint64_t booking_hash;

@@ -17,9 +17,6 @@
 #include "store/blocking.h"
 #include "store/url.h"
 
-/* Its lease on the shelf shows readers that somebody is at work. */
-#define SIGN_OF_LIFE_NS (15 * FORE_SECOND_NS)
-
 /* While it follows a save, a pause is this share of the time since anything happened. */
 #define PAUSE_SHARE 16
 #define SHORTEST_PAUSE_NS (100 * FORE_MILLISECOND_NS)
@@ -370,7 +367,7 @@ static void make_copy(struct transfer *transfer, bool takes_lease)
     uint64_t lease_ns = follower->sites->settings.lease_ns;
     enum fore_status status =
         fore_lease_open(follower->shelf->stores, follower->shelf->url, transfer->id,
-                        fore_min(SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
+                        fore_min(FORE_SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
 
     if (status == FORE_OK && takes_lease)
         status = fore_lease_open(follower->origin->stores, follower->origin->url, transfer->id,
