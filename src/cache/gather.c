@@ -24,6 +24,7 @@ struct fore_gather {
 
     /* Without an intent. */
     enum stage stage;
+    uint64_t sent_ns;
     struct fore_gather *next;
     struct fore_request request;
     char version[FORE_VERSION_BYTES];
@@ -131,7 +132,8 @@ static void land(struct fore_cache *cache, struct fore_gather *gather)
 
     if (gather->spec.haul != NULL)
         fore_haul_note_landed(gather->spec.haul,
-                              gather->request.status == FORE_OK ? fore_gather_bytes(gather) : 0);
+                              gather->request.status == FORE_OK ? fore_gather_bytes(gather) : 0,
+                              gather->sent_ns);
     else
         cache->requests--;
 
@@ -182,6 +184,7 @@ void fore_gather_send_next(struct fore_cache *cache, struct fore_gather **line)
     *line = gather->next;
     cache->requests += gather->spec.haul == NULL;
     gather->stage = FLYING;
+    gather->sent_ns = fore_now_ns();
 
     pthread_mutex_unlock(&cache->lock);
     enum fore_status status = fore_stores_submit(cache->stores, request);

@@ -40,7 +40,7 @@ enum fore_status fore_channel_open(struct fore_cache *cache, uint64_t connection
     opened->link = (struct fore_link_state){
         .connections = connections,
         .bytes_per_second = bytes_per_second,
-        .held_bytes_max = connections * HELD_PIECES_PER_CONNECTION * FORE_HAUL_PIECE_BYTES,
+        .held_bytes_max = connections * HELD_PIECES_PER_CONNECTION * FORE_PIECE_BYTES_MAX,
     };
 
     pthread_mutex_lock(&cache->lock);
@@ -147,6 +147,15 @@ void fore_haul_expect(struct fore_haul *haul, bool are_coming)
     unlock_and_review(haul->channel->cache);
 }
 
+uint64_t fore_haul_piece_bytes(struct fore_haul *haul, uint64_t round_trip_ns)
+{
+    lock(haul);
+    uint64_t bytes = fore_link_piece_bytes(&haul->channel->link, round_trip_ns);
+    pthread_mutex_unlock(&haul->channel->cache->lock);
+
+    return bytes;
+}
+
 static bool is_busy(const struct fore_haul *haul)
 {
     return haul->standing.flying + haul->standing.held > 0;
@@ -164,11 +173,12 @@ struct fore_haul_report fore_haul_report(struct fore_haul *haul)
     return report;
 }
 
-void fore_haul_note_landed(struct fore_haul *haul, uint64_t crossed_bytes)
+void fore_haul_note_landed(struct fore_haul *haul, uint64_t crossed_bytes, uint64_t sent_ns)
 {
     haul->standing.flying--;
     haul->standing.held++;
     haul->channel->crossed_bytes += crossed_bytes;
+    fore_link_note_piece(&haul->channel->link, crossed_bytes, fore_now_ns() - sent_ns);
 }
 
 void fore_haul_note_released(struct fore_haul *haul, uint64_t bytes)

@@ -7,9 +7,6 @@
 #include "cache/cache.h"
 #include "cache/urgency.h"
 
-/* The most that a haul asks for in one gather. */
-#define FORE_HAUL_PIECE_BYTES (4 * FORE_MIB)
-
 struct fore_channel;
 struct fore_haul;
 
@@ -39,6 +36,9 @@ void fore_haul_set_urgency(struct fore_haul *haul, struct fore_urgency urgency);
 
 /* Says that gathers are about to come, so that others make way; or that no more are. */
 void fore_haul_expect(struct fore_haul *haul, bool are_coming);
+
+/* How much to ask for in one gather, of an origin that is so far away. */
+uint64_t fore_haul_piece_bytes(struct fore_haul *haul, uint64_t round_trip_ns);
 
 struct fore_haul_report fore_haul_report(struct fore_haul *haul);
 

@@ -14,7 +14,7 @@ struct fore_haul {
     uint64_t busy_ns;
 };
 
-void fore_haul_note_landed(struct fore_haul *haul, uint64_t crossed_bytes);
+void fore_haul_note_landed(struct fore_haul *haul, uint64_t crossed_bytes, uint64_t sent_ns);
 void fore_haul_note_released(struct fore_haul *haul, uint64_t bytes);
 
 /* Sends one gather, and lets go of the lock in between; or else lowers the time at which to look

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-#include "base/numbers.h"
-
 #define PRIORITY_POINTS 10.0
 #define SEVERITY_POINTS 50.0
 #define SIZE_POINTS 5.0
@@ -17,6 +15,14 @@
 
 /* How much of its own lateness a capped link may make up for. */
 #define CATCH_UP_NS (50 * FORE_MILLISECOND_NS)
+
+/* A piece takes this long, in tenths of a round trip. More would only queue, and once that queue
+ * overflows, a copy ends with the slowest of the connections that have lost packets. */
+#define PIECE_TENTHS 14
+#define SPEED_SMOOTHING 16
+
+/* However short or slow the link, all connections together ask for this much. */
+#define FLYING_BYTES_MIN (16 * FORE_MIB)
 
 double fore_urgency_score(const struct fore_urgency *urgency, uint64_t waited_ns)
 {
@@ -128,4 +134,27 @@ void fore_link_charge(struct fore_link_state *link, uint64_t bytes, uint64_t now
     if (link->bytes_per_second > 0)
         link->free_at_ns = fore_max(link->free_at_ns, now_ns - fore_min(now_ns, CATCH_UP_NS)) +
                            fore_scale(bytes, FORE_SECOND_NS, link->bytes_per_second);
+}
+
+static uint64_t least_piece_bytes(const struct fore_link_state *link)
+{
+    return fore_min(FLYING_BYTES_MIN / link->connections, FORE_PIECE_BYTES_MAX);
+}
+
+void fore_link_note_piece(struct fore_link_state *link, uint64_t bytes, uint64_t duration_ns)
+{
+    if (bytes < least_piece_bytes(link) / 2)
+        return;
+
+    uint64_t speed = fore_scale(bytes, FORE_SECOND_NS, fore_max(duration_ns, 1));
+
+    link->piece_speed += speed / SPEED_SMOOTHING - link->piece_speed / SPEED_SMOOTHING;
+}
+
+uint64_t fore_link_piece_bytes(const struct fore_link_state *link, uint64_t round_trip_ns)
+{
+    uint64_t bytes =
+        fore_scale(link->piece_speed, round_trip_ns / 10 * PIECE_TENTHS, FORE_SECOND_NS);
+
+    return fore_clamp(bytes, least_piece_bytes(link), FORE_PIECE_BYTES_MAX);
 }

@@ -1,5 +1,5 @@
-/* The decisions about a shared link: whose piece crosses next, and when. docs/sites.md has the
- * formula. */
+/* The decisions about a shared link: whose piece crosses next, when, and how large it is.
+ * docs/sites.md has the formula. */
 
 #ifndef FORE_CACHE_URGENCY_H
 #define FORE_CACHE_URGENCY_H
@@ -9,6 +9,9 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
+
+#define FORE_PIECE_BYTES_MAX (4 * FORE_MIB)
 
 #define FORE_JOB_PRIORITY_MAX 10
 #define FORE_JOB_PRIORITY_DEFAULT 5
@@ -52,6 +55,7 @@ struct fore_link_state {
     uint64_t free_at_ns;     /* when the cap allows the next piece */
     uint64_t shut_out_at_ns; /* since when background work has waited for urgent work, or 0 */
     uint64_t urgent_streak;  /* pieces since the last in the background */
+    uint64_t piece_speed;    /* bytes a second, of late, from a piece's request to its last byte */
 };
 
 /* The contender whose piece goes now, or `count`. Then `*review_at_ns` is lowered to the time at
@@ -61,5 +65,10 @@ size_t fore_link_choose(struct fore_link_state *link, const struct fore_contende
 
 /* Counts a piece that has been sent for against the cap. */
 void fore_link_charge(struct fore_link_state *link, uint64_t bytes, uint64_t now_ns);
+
+void fore_link_note_piece(struct fore_link_state *link, uint64_t bytes, uint64_t duration_ns);
+
+/* The size at which all connections together fill the link, but not the queue before it. */
+uint64_t fore_link_piece_bytes(const struct fore_link_state *link, uint64_t round_trip_ns);
 
 #endif

@@ -97,6 +97,12 @@ bool fore_name_is_ours(const char *name)
     return false;
 }
 
+bool fore_name_is_of_role(const char *name, enum fore_role role)
+{
+    return strncmp(name, fore_role_names[role], strlen(fore_role_names[role])) == 0 &&
+           fore_name_is_ours(name);
+}
+
 bool fore_name_is_a_copys(const char *name)
 {
     static const char merged[] =

@@ -59,7 +59,9 @@ void fore_data_name_parse(const char *text, enum fore_audience *audience, uint64
 /* Whether a name under an attempt's folder is one that we would have given. */
 bool fore_name_is_ours(const char *name);
 
-/* The same for the folder of a copy at a site. */
+bool fore_name_is_of_role(const char *name, enum fore_role role);
+
+/* As fore_name_is_ours, for the folder of a copy at a site. */
 bool fore_name_is_a_copys(const char *name);
 
 #endif

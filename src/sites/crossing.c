@@ -17,9 +17,6 @@
 /* Bytes that fail their checksum are asked for so often. */
 #define READS_MAX 3
 
-/* A new connection sends about this much in its first two round trips. */
-#define DOCUMENT_PIECE_BYTES_MIN (40 * FORE_KIB)
-
 /* One file on its way. The lock guards its opening. */
 struct passage {
     const struct fore_packed_file *file;
@@ -53,76 +50,6 @@ struct part {
     uint8_t *bytes;
     struct fore_pieces pieces;
 };
-
-static enum fore_status note_size(void *sizes, const char *name,
-                                  const struct fore_object_info *info, struct fore_error *error)
-{
-    return json_object_set_new_nocheck(sizes, name, json_integer((json_int_t)info->size_bytes)) == 0
-               ? FORE_OK
-               : fore_fail_memory(error);
-}
-
-enum fore_status fore_sizes_list(struct fore_stores *stores, const char *folder, json_t *sizes,
-                                 struct fore_error *error)
-{
-    return fore_store_list(stores, folder, note_size, sizes, error);
-}
-
-uint64_t fore_sizes_get(const json_t *sizes, const char *name)
-{
-    return (uint64_t)json_integer_value(json_object_get(sizes, name));
-}
-
-enum fore_status fore_crossing_blame_origin(const char *name, enum fore_status status,
-                                            struct fore_error *error)
-{
-    return status == FORE_OK ? FORE_OK
-                             : fore_error_wrap(error, status == FORE_IO ? FORE_UNAVAILABLE : status,
-                                               "reading %s", name);
-}
-
-static enum fore_status add_object(const struct fore_crossing *crossing, const char *name,
-                                   uint64_t size_bytes, struct fore_object **object,
-                                   struct fore_error *error)
-{
-    char *url = fore_url_join(crossing->from, name);
-    struct fore_object_spec spec = {.url = url, .size_bytes = size_bytes};
-    enum fore_status status = url != NULL
-                                  ? fore_cache_add_object(crossing->cache, &spec, object, error)
-                                  : fore_fail_memory(error);
-
-    free(url);
-    return status;
-}
-
-enum fore_status fore_crossing_read(const struct fore_crossing *crossing, const char *name,
-                                    uint64_t size_bytes, struct fore_buffer *content,
-                                    struct fore_error *error)
-{
-    struct fore_segment whole = {0, size_bytes, fore_buffer_extend(content, size_bytes)};
-    struct fore_buffer segments = {.failed = content->failed};
-    struct fore_pieces pieces = {0};
-    pthread_mutex_t order = PTHREAD_MUTEX_INITIALIZER;
-    struct fore_pieces_spec spec = {
-        crossing->cache,
-        crossing->haul,
-        .segments = &segments,
-        .piece_bytes = fore_clamp(fore_divide_up(size_bytes, crossing->connections),
-                                  DOCUMENT_PIECE_BYTES_MIN, FORE_HAUL_PIECE_BYTES),
-        .order = &order,
-    };
-    enum fore_status status = add_object(crossing, name, size_bytes, &spec.object, error);
-
-    fore_buffer_append(&segments, &whole, sizeof whole);
-
-    if (status == FORE_OK)
-        status = fore_pieces_read(&pieces, &spec, error);
-
-    fore_pieces_fini(&pieces);
-    fore_object_unref(spec.object);
-    fore_buffer_fini(&segments);
-    return status;
-}
 
 static struct fore_cargo *cargo_of(const struct passage *passage)
 {
@@ -208,8 +135,8 @@ static enum fore_status open_passage(const struct fore_crossing *crossing, struc
         if (has_parts && cargo_of(passage)->upload_id == NULL)
             status = begin_upload(crossing, passage, error);
         if (status == FORE_OK)
-            status =
-                add_object(crossing, source->name, source->size_bytes, &passage->object, error);
+            status = fore_source_add_object(&crossing->source, source->name, source->size_bytes,
+                                            &passage->object, error);
     }
 
     pthread_mutex_unlock(&passage->lock);
@@ -241,11 +168,14 @@ static struct part find_part(const struct passage *passage, size_t number)
     return part;
 }
 
-static void list_segments(const struct part *part, struct fore_buffer *segments)
+/* Those of the stretches from `first` on. */
+static void list_segments(const struct part *part, size_t first, struct fore_buffer *segments)
 {
     struct fore_segment open = {0};
 
-    for (size_t i = 0; i < part->stretch_count; i++) {
+    fore_buffer_clear(segments);
+
+    for (size_t i = first; i < part->stretch_count; i++) {
         const struct fore_stretch *stretch = &part->stretches[i];
 
         if (open.length > 0 && open.offset + open.length != stretch->source_offset) {
@@ -275,32 +205,55 @@ static enum fore_status check_part(const struct part *part, struct fore_error *e
     return FORE_OK;
 }
 
+/* Returns how many of the part's first stretches the head start has filled. */
+static size_t use_head_start(const struct fore_crossing *crossing, const struct passage *passage,
+                             const struct part *part)
+{
+    size_t count = 0;
+
+    for (; count < part->stretch_count; count++) {
+        const struct fore_stretch *stretch = &part->stretches[count];
+        struct fore_segment wanted = {stretch->source_offset, stretch->length,
+                                      part->bytes + (stretch->offset - part->offset)};
+
+        if (!fore_opening_give(crossing->head_start, passage->file->source->name, wanted))
+            break;
+    }
+    return count;
+}
+
 static enum fore_status read_part(struct run *run, const struct passage *passage, struct part *part,
                                   struct fore_error *error)
 {
+    const struct fore_source_link *source = &run->crossing->source;
     const struct fore_buffer *header = &passage->file->header;
     struct fore_buffer segments = {0};
-    struct fore_pieces_spec spec = {run->crossing->cache,  run->crossing->haul,
-                                    passage->object,       &segments,
-                                    FORE_HAUL_PIECE_BYTES, &run->order};
+    struct fore_pieces_spec spec = {source->cache,
+                                    source->haul,
+                                    passage->object,
+                                    &segments,
+                                    fore_haul_piece_bytes(source->haul, source->round_trip_ns),
+                                    &run->order};
     enum fore_status status = FORE_CORRUPT;
 
     if (part->offset < header->length)
         memcpy(part->bytes, header->data + part->offset,
                fore_min(part->end, header->length) - part->offset);
 
-    list_segments(part, &segments);
-
     for (size_t reads = 0; status == FORE_CORRUPT && reads < READS_MAX; reads++) {
         fore_pieces_fini(&part->pieces);
+        list_segments(part, reads == 0 ? use_head_start(run->crossing, passage, part) : 0,
+                      &segments);
 
-        status = fore_pieces_read(&part->pieces, &spec, error);
+        status = fore_pieces_declare(&part->pieces, &spec, error);
+        if (status == FORE_OK)
+            status = fore_pieces_await(&part->pieces, error);
         if (status == FORE_OK)
             status = check_part(part, error);
     }
 
     fore_buffer_fini(&segments);
-    return fore_crossing_blame_origin(passage->file->source->name, status, error);
+    return fore_source_blame(passage->file->source->name, status, error);
 }
 
 static enum fore_status move_part(struct run *run, const struct turn *turn, struct part *part,
@@ -399,6 +352,18 @@ static void close_passage(struct passage *passage)
     free(passage->url);
 }
 
+/* The file that has a head start holds memory of the channel's until that is used. */
+static size_t find_first(const struct fore_crossing *crossing, const struct fore_packing *packing)
+{
+    const char *name = crossing->head_start->name;
+
+    for (size_t i = 0; name != NULL && i < fore_packing_count(packing); i++) {
+        if (strcmp(fore_packing_file(packing, i)->source->name, name) == 0)
+            return i;
+    }
+    return 0;
+}
+
 /* A file has its name at the site only once it is whole and checked. */
 static enum fore_status add_passages(struct run *run, const struct fore_packing *packing,
                                      const json_t *finished, struct fore_error *error)
@@ -408,8 +373,11 @@ static enum fore_status add_passages(struct run *run, const struct fore_packing 
         fore_sizes_list(run->crossing->stores, run->crossing->to, arrived, error);
     uint64_t arrived_bytes = 0;
 
-    for (size_t i = 0; status == FORE_OK && i < fore_packing_count(packing); i++) {
-        const struct fore_packed_file *file = fore_packing_file(packing, i);
+    size_t count = fore_packing_count(packing);
+    size_t first = find_first(run->crossing, packing);
+
+    for (size_t i = 0; status == FORE_OK && i < count; i++) {
+        const struct fore_packed_file *file = fore_packing_file(packing, (first + i) % count);
         const char *name = file->source->name;
 
         if (fore_sizes_get(arrived, name) == file->size_bytes)

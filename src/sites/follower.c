@@ -79,6 +79,8 @@ static enum fore_status read_origin(struct fore_follower *follower, struct fore_
     const struct fore_catalog *catalog = &follower->origin->catalog;
     struct fore_buffer commits = {0};
 
+    uint64_t began_ns = fore_now_ns();
+
     pthread_mutex_unlock(&follower->sites->lock);
     enum fore_status status = fore_catalog_read(follower->origin, false, error);
     pthread_mutex_lock(&follower->sites->lock);
@@ -101,6 +103,7 @@ static enum fore_status read_origin(struct fore_follower *follower, struct fore_
     follower->commits = commits;
     follower->attempt = find_attempt(catalog);
     follower->knows_origin = true;
+    follower->round_trip_ns = fore_min(follower->round_trip_ns, fore_now_ns() - began_ns);
     return FORE_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "cache/gather.h"
 
 /* Gaps may add one part in so many. */
-#define GAP_SHARE 40
+#define GAP_SHARE 400
 
 struct piece {
     size_t first; /* of the cut segments */
@@ -75,8 +75,8 @@ static void cut(struct cutting *cutting, const struct fore_buffer *list, uint64_
         add_segment(cutting, segments[i]);
 }
 
-enum fore_status fore_pieces_read(struct fore_pieces *pieces, const struct fore_pieces_spec *spec,
-                                  struct fore_error *error)
+enum fore_status fore_pieces_declare(struct fore_pieces *pieces,
+                                     const struct fore_pieces_spec *spec, struct fore_error *error)
 {
     struct cutting cutting = {0};
 
@@ -98,8 +98,15 @@ enum fore_status fore_pieces_read(struct fore_pieces *pieces, const struct fore_
     }
     pthread_mutex_unlock(spec->order);
     fore_cache_submit(spec->cache);
+    return status;
+}
 
-    for (size_t i = 0; status == FORE_OK && i < count; i++)
+enum fore_status fore_pieces_await(struct fore_pieces *pieces, struct fore_error *error)
+{
+    const struct piece *all = FORE_ITEMS(pieces->pieces, struct piece);
+    enum fore_status status = FORE_OK;
+
+    for (size_t i = 0; status == FORE_OK && i < FORE_ITEM_COUNT(pieces->pieces, struct piece); i++)
         status = fore_gather_await(all[i].gather, FORE_CALLER_VERIFIES, error);
     return status;
 }

@@ -25,10 +25,15 @@ struct fore_pieces {
     struct fore_buffer pieces;
 };
 
-/* Returns once the segments are filled. The pieces are to be finished even after a failure. */
-FORE_MUST_USE enum fore_status fore_pieces_read(struct fore_pieces *pieces,
-                                                const struct fore_pieces_spec *spec,
-                                                struct fore_error *error);
+/* The pieces are to be finished even after a failure. */
+FORE_MUST_USE enum fore_status fore_pieces_declare(struct fore_pieces *pieces,
+                                                   const struct fore_pieces_spec *spec,
+                                                   struct fore_error *error);
+
+/* Returns once the segments are filled. */
+FORE_MUST_USE enum fore_status fore_pieces_await(struct fore_pieces *pieces,
+                                                 struct fore_error *error);
+
 void fore_pieces_fini(struct fore_pieces *pieces);
 
 #endif

@@ -7,7 +7,7 @@
 #include "checkpoint/bulk.h"
 #include "checkpoint/ranks.h"
 #include "format/checkpoint_manifest.h"
-#include "sites/crossing.h"
+#include "sites/source.h"
 #include "store/url.h"
 
 #define PLANS_AT_ONCE 64
@@ -104,5 +104,5 @@ enum fore_status fore_plans_update(struct fore_plans *plans, struct fore_stores 
 
     *has_news = finished_count > plans->finished_count;
     plans->finished_count = finished_count;
-    return fore_crossing_blame_origin("the ranks' plans", status, error);
+    return fore_source_blame("the ranks' plans", status, error);
 }

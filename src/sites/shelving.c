@@ -202,6 +202,7 @@ static void record(struct fore_copy *copy)
         fore_choice_fini(&found.choice);
 
     copy->is_recorded = status == FORE_OK;
+    copy->is_fresh = copy->is_recorded && !was_there;
     copy->is_spoilt = status == FORE_CORRUPT;
 
     if (status != FORE_OK)

@@ -45,6 +45,7 @@ static enum fore_status add_follower(struct fore_sites *sites, struct fore_site 
 
     follower->sites = sites;
     follower->site = site;
+    follower->round_trip_ns = UINT64_MAX;
     follower->origin =
         fore_series_borrow(&sites->settings, fore_cache_stores(sites->options.cache), run);
     follower->shelf = fore_shelf_open(&site->settings, site->stores, site->spec.url, run);

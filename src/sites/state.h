@@ -11,7 +11,8 @@
 #include "sites/order.h"
 #include "sites/shelf.h"
 
-/* A copy's lease on the shelf, which shows readers that somebody is at work, lasts at most so long. */
+/* A copy's lease on the shelf, which shows readers that somebody is at work, lasts at most so long.
+ */
 #define FORE_SIGN_OF_LIFE_NS (15 * FORE_SECOND_NS)
 
 /* In the order in which a copy passes them. */
@@ -31,6 +32,7 @@ struct fore_copy {
     struct fore_copy_record record;
     enum fore_copy_stage stage;
     bool is_recorded; /* on the shelf */
+    bool is_fresh;    /* by us, and it has not been tried since */
     bool is_listed;   /* the shelf has its commit */
     bool is_still;    /* nothing here changed it on the shelf while that was last read */
     bool is_in_hand;  /* the follower is changing it on the shelf */
@@ -80,6 +82,7 @@ struct fore_follower {
     uint64_t looked_at_ns;
     enum fore_status status;
     struct fore_error error;
+    uint64_t round_trip_ns;      /* the least that one has taken at the origin */
     bool knows_origin;           /* one has succeeded */
     struct fore_buffer commits;  /* the origin's */
     struct fore_save_id attempt; /* the one that is being saved; all zeros for none */

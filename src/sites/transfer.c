@@ -22,6 +22,8 @@
 #define SHORTEST_PAUSE_NS (100 * FORE_MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (60 * FORE_SECOND_NS)
 
+#define HEAD_START_BYTES (32 * FORE_MIB)
+
 struct transfer {
     struct fore_copy *copy;
     struct fore_follower *follower;
@@ -31,7 +33,9 @@ struct transfer {
     char *to;
     char *journals;
 
-    struct fore_buffer manifest;
+    struct fore_opening manifest;
+    struct fore_opening head_start;
+    bool is_fresh; /* nothing of the copy has crossed yet */
     struct fore_contents source;
     struct fore_packing packing;
 
@@ -162,28 +166,68 @@ static enum fore_status follow_save(struct transfer *transfer, struct fore_error
     return status;
 }
 
+/* All of a file of weights is wanted by default, so its start can cross while the manifest is read.
+ * A link that fell idle meanwhile would have to gather speed a second time. */
+static enum fore_status take_head_start(struct transfer *transfer, json_t *sizes,
+                                        struct fore_error *error)
+{
+    const char *largest = NULL;
+    const char *name;
+    json_t *size;
+
+    if (!transfer->is_fresh || transfer->copy->record.choice.patterns.count > 0)
+        return FORE_OK;
+
+    json_object_foreach (sizes, name, size) {
+        if (fore_name_is_of_role(name, FORE_ROLE_WEIGHTS) &&
+            (largest == NULL || fore_sizes_get(sizes, name) > fore_sizes_get(sizes, largest)))
+            largest = name;
+    }
+
+    if (largest == NULL || fore_sizes_get(sizes, largest) < 2 * HEAD_START_BYTES)
+        return FORE_OK;
+
+    return fore_opening_begin(&transfer->head_start, &transfer->crossing.source, largest,
+                              fore_sizes_get(sizes, largest), HEAD_START_BYTES, error);
+}
+
+static enum fore_status fetch_manifest(struct transfer *transfer, struct fore_error *error)
+{
+    struct fore_source_link *source = &transfer->crossing.source;
+    uint64_t began_ns = fore_now_ns();
+    json_t *sizes = json_object();
+    enum fore_status status =
+        fore_sizes_list(transfer->follower->origin->stores, transfer->from, sizes, error);
+    uint64_t size_bytes = fore_sizes_get(sizes, FORE_CHECKPOINT_MANIFEST_NAME);
+
+    source->round_trip_ns = fore_min(source->round_trip_ns, fore_now_ns() - began_ns);
+
+    if (status == FORE_OK && size_bytes == 0)
+        status = fore_fail(error, FORE_NOT_FOUND, "it is missing or empty");
+    if (status == FORE_OK && size_bytes > FORE_CHECKPOINT_MANIFEST_BYTES_MAX)
+        status = fore_fail(error, FORE_UNSUPPORTED, "it is larger than 1 GiB");
+
+    if (status == FORE_OK)
+        status = fore_opening_begin(&transfer->manifest, source, FORE_CHECKPOINT_MANIFEST_NAME,
+                                    size_bytes, size_bytes, error);
+    if (status == FORE_OK)
+        status = take_head_start(transfer, sizes, error);
+
+    json_decref(sizes);
+    return status == FORE_OK ? fore_opening_await(&transfer->manifest, error) : status;
+}
+
 static enum fore_status read_manifest(struct transfer *transfer, struct fore_error *error)
 {
-    char *url = fore_url_join(transfer->from, FORE_CHECKPOINT_MANIFEST_NAME);
-    struct fore_object_info info = {0};
-    enum fore_status status =
-        url != NULL ? fore_store_stat(transfer->follower->origin->stores, url, &info, error)
-                    : fore_fail_memory(error);
+    enum fore_status status = fetch_manifest(transfer, error);
 
-    free(url);
-
-    if (status == FORE_OK && info.size_bytes > FORE_CHECKPOINT_MANIFEST_BYTES_MAX)
-        status = fore_fail(error, FORE_UNSUPPORTED, "it is larger than 1 GiB");
     if (status == FORE_OK)
-        status = fore_crossing_read(&transfer->crossing, FORE_CHECKPOINT_MANIFEST_NAME,
-                                    info.size_bytes, &transfer->manifest, error);
-    if (status == FORE_OK)
-        status = fore_checkpoint_manifest_parse(fore_buffer_view(&transfer->manifest),
+        status = fore_checkpoint_manifest_parse(fore_buffer_view(&transfer->manifest.bytes),
                                                 &transfer->source, error);
     if (status == FORE_OK)
         status = fore_contents_finish(&transfer->source, true, error);
 
-    return fore_crossing_blame_origin(FORE_CHECKPOINT_MANIFEST_NAME, status, error);
+    return fore_source_blame(FORE_CHECKPOINT_MANIFEST_NAME, status, error);
 }
 
 /* Without its record, the copy can be asked for with other tensors. */
@@ -210,7 +254,7 @@ static enum fore_status write_manifests(struct transfer *transfer, struct fore_e
 
     if (status == FORE_OK)
         status = fore_put_named(stores, transfer->to, FORE_SOURCE_MANIFEST_NAME,
-                                &transfer->manifest, error);
+                                &transfer->manifest.bytes, error);
     if (status == FORE_OK)
         status = fore_put_named(stores, transfer->to, FORE_CHECKPOINT_MANIFEST_NAME, &text, error);
 
@@ -314,14 +358,14 @@ static enum fore_status take_across(struct transfer *transfer, struct fore_error
 {
     enum fore_status status = follow_save(transfer, error);
 
-    fore_haul_expect(transfer->crossing.haul, true);
+    fore_haul_expect(transfer->copy->haul, true);
 
     if (status == FORE_OK)
         status = read_manifest(transfer, error);
     if (status == FORE_OK)
         status = cross(transfer, &transfer->source, NULL, error);
 
-    fore_haul_expect(transfer->crossing.haul, false);
+    fore_haul_expect(transfer->copy->haul, false);
 
     if (status == FORE_OK && transfer->packing.size_bytes == 0)
         status = fail_empty(transfer, error);
@@ -387,10 +431,10 @@ static void check_copy(struct transfer *transfer)
     struct fore_error error;
     enum fore_status status =
         fore_get_named(transfer->crossing.stores, transfer->to, FORE_SOURCE_MANIFEST_NAME,
-                       FORE_CHECKPOINT_MANIFEST_BYTES_MAX, &transfer->manifest, &error);
+                       FORE_CHECKPOINT_MANIFEST_BYTES_MAX, &transfer->manifest.bytes, &error);
 
     if (status == FORE_OK)
-        status = fore_checkpoint_manifest_parse(fore_buffer_view(&transfer->manifest),
+        status = fore_checkpoint_manifest_parse(fore_buffer_view(&transfer->manifest.bytes),
                                                 &transfer->source, &error);
     if (status == FORE_OK)
         status = open_copy(transfer, &checkpoint, &error);
@@ -422,15 +466,20 @@ void *fore_transfer_run(void *argument)
 
     fore_helper_observer_set(&observer, follower->sites->options.observer, &copy->stopping);
 
+    fore_opening_init(&transfer.manifest);
+    fore_opening_init(&transfer.head_start);
+
     lock(&transfer);
+    transfer.is_fresh = copy->is_fresh && copy->commit.sequence != 0;
+    copy->is_fresh = false;
     transfer.id = copy->commit.id;
     transfer.from = fore_series_folder(follower->origin, transfer.id);
     transfer.to = fore_series_folder(follower->shelf, transfer.id);
     transfer.journals = fore_copy_journals(copy);
-    transfer.crossing = (struct fore_crossing){follower->sites->options.cache,
-                                               copy->haul,
-                                               follower->site->spec.connections,
-                                               transfer.from,
+    transfer.crossing = (struct fore_crossing){{follower->sites->options.cache, copy->haul,
+                                                follower->site->spec.connections, transfer.from,
+                                                follower->round_trip_ns},
+                                               &transfer.head_start,
                                                follower->site->stores,
                                                transfer.to,
                                                transfer.journals,
@@ -451,7 +500,8 @@ void *fore_transfer_run(void *argument)
 
     fore_packing_fini(&transfer.packing);
     fore_contents_fini(&transfer.source);
-    fore_buffer_fini(&transfer.manifest);
+    fore_opening_fini(&transfer.head_start);
+    fore_opening_fini(&transfer.manifest);
     free(transfer.from);
     free(transfer.to);
     free(transfer.journals);

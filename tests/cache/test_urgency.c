@@ -137,6 +137,31 @@ static void a_cap_holds_over_time_and_idling_earns_no_burst(void **state)
     assert_in_range(sent_bytes, 100 * FORE_MIB, 101 * FORE_MIB);
 }
 
+/* Simulated: pieces share the link, and each takes a round trip before its first byte. */
+static uint64_t settled_piece_bytes(uint64_t bytes_per_second, uint64_t round_trip_ns)
+{
+    struct fore_link_state link = open_link();
+
+    for (size_t piece = 0; piece < 1000; piece++) {
+        uint64_t bytes = fore_link_piece_bytes(&link, round_trip_ns);
+        uint64_t alone_ns = fore_scale(bytes, FORE_SECOND_NS, bytes_per_second);
+
+        fore_link_note_piece(&link, bytes,
+                             fore_max(round_trip_ns + alone_ns, link.connections * alone_ns));
+    }
+    return fore_link_piece_bytes(&link, round_trip_ns);
+}
+
+static void pieces_grow_until_they_fill_the_link_and_no_further(void **state)
+{
+    uint64_t round_trip_ns = 100 * FORE_MILLISECOND_NS;
+
+    (void)state;
+    assert_int_equal(settled_piece_bytes(10000000, round_trip_ns), FORE_MIB);
+    assert_in_range(16 * settled_piece_bytes(250000000, round_trip_ns), 34000000, 36000000);
+    assert_int_equal(settled_piece_bytes(5000000000, round_trip_ns), FORE_PIECE_BYTES_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +173,7 @@ int main(void)
         cmocka_unit_test(an_urgent_one_that_is_stuck_does_not_stop_the_rest_for_ever),
         cmocka_unit_test(connections_and_memory_bound_it_but_a_part_that_is_begun_is_finished),
         cmocka_unit_test(a_cap_holds_over_time_and_idling_earns_no_burst),
+        cmocka_unit_test(pieces_grow_until_they_fill_the_link_and_no_further),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

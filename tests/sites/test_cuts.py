@@ -21,7 +21,7 @@ LOST_BYTES_MAX = 2 * PART_BYTES
 
 # A request's method, what its path has, and how many of its kind go before it.
 READS = [
-    ("HEAD", "manifest.json", 0),
+    ("GET", "prefix=run%2Fstep-", 0),
     ("GET", "manifest.json", 0),
     ("GET", "/weights-", 0),
     ("GET", "/weights-", 7),

@@ -38,11 +38,7 @@ def test_an_urgent_copy_takes_the_link_from_one_under_way_which_then_goes_on(sit
         gate.wait()
 
         site.fetch(1, wait=0, run=site.run + "alarm", urgency={"priority": 0}, read=True)
-        wait_until(
-            lambda: any(
-                each.method == "HEAD" and "alarm" in each.path for each in site.link.requests
-            )
-        )
+        wait_until(lambda: any("runalarm%2Fstep-" in each.path for each in site.link.requests))
 
         assert [each["urgent"] for each in site.report()["transfers"]] == [True, False]
         gate.open()
