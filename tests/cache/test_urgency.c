@@ -15,8 +15,9 @@ static struct fore_link_state open_link(void)
 
 static struct fore_contender waiting(bool is_urgent, uint64_t priority, uint64_t since_ns)
 {
-    return (struct fore_contender){
-        .urgency = {is_urgent, priority}, .queued_at_ns = since_ns, .has_piece = true};
+    return (struct fore_contender){.urgency = {.is_urgent = is_urgent, .priority = priority},
+                                   .queued_at_ns = since_ns,
+                                   .has_piece = true};
 }
 
 static size_t choose(struct fore_link_state *link, const struct fore_contender *pair,
@@ -62,7 +63,7 @@ static void an_urgent_one_keeps_the_link_between_pieces_but_not_for_long(void **
 {
     struct fore_link_state link = open_link();
     struct fore_contender pair[] = {waiting(false, 5, 0),
-                                    {.urgency = {true, 5}, .active_at_ns = START_NS}};
+                                    {.urgency = {.is_urgent = true}, .active_at_ns = START_NS}};
     uint64_t review_at_ns = UINT64_MAX;
 
     (void)state;
@@ -92,7 +93,8 @@ static void background_work_gets_its_share_once_it_has_aged(void **state)
 static void an_urgent_one_that_is_stuck_does_not_stop_the_rest_for_ever(void **state)
 {
     struct fore_link_state link = open_link();
-    struct fore_contender pair[] = {waiting(false, 0, 0), {.urgency = {true, 5}, .flying = 1}};
+    struct fore_contender pair[] = {waiting(false, 0, 0),
+                                    {.urgency = {.is_urgent = true}, .flying = 1}};
 
     (void)state;
     assert_int_equal(choose(&link, pair, START_NS), 2);
