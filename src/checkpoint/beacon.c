@@ -131,16 +131,23 @@ enum fore_status fore_lease_open(struct fore_stores *stores, const char *series_
     return fore_beacon_open(stores, spec, beacon, error);
 }
 
-void fore_beacon_close(struct fore_beacon *beacon)
+void fore_beacon_end(struct fore_beacon *beacon)
 {
-    if (beacon == NULL)
+    if (beacon == NULL || beacon->closed_at_ns != 0)
         return;
 
     pthread_mutex_lock(&beacon->lock);
     beacon->closed_at_ns = fore_now_ns();
     pthread_cond_signal(&beacon->changed);
     pthread_mutex_unlock(&beacon->lock);
+}
 
+void fore_beacon_close(struct fore_beacon *beacon)
+{
+    if (beacon == NULL)
+        return;
+
+    fore_beacon_end(beacon);
     pthread_join(beacon->thread, NULL);
     free(beacon->spec.url);
     free(beacon);

@@ -31,6 +31,8 @@ FORE_MUST_USE enum fore_status fore_lease_open(struct fore_stores *stores, const
                                                bool lingers, struct fore_beacon **beacon,
                                                struct fore_error *error);
 
+/* Ending only begins what closing waits for. Both take NULL. */
+void fore_beacon_end(struct fore_beacon *beacon);
 void fore_beacon_close(struct fore_beacon *beacon);
 
 /* The document that beacons and other marks hold. */

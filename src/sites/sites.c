@@ -18,7 +18,7 @@
 #define ORDER_NAME "order"
 #define ORDER_BYTES_MAX (16 * FORE_MIB)
 
-#define DEFAULT_CONNECTIONS 16
+#define DEFAULT_CONNECTIONS 32
 #define DEFAULT_POLL_NS (5 * FORE_SECOND_NS)
 
 static void free_follower(struct fore_follower *follower)

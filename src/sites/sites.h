@@ -22,7 +22,7 @@ struct fore_site_settings {
 
     uint64_t size_bytes;       /* no limit */
     uint64_t bytes_per_second; /* no cap */
-    uint64_t connections;      /* 16 */
+    uint64_t connections;      /* 32 */
     uint64_t poll_ns;          /* how often it looks at a run unasked; 5 s */
 };
 

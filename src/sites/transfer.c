@@ -39,6 +39,9 @@ struct transfer {
     struct fore_contents source;
     struct fore_packing packing;
 
+    bool takes_lease; /* at the origin */
+    struct fore_beacon *lease;
+
     bool is_too_large; /* for the site, even if that were empty */
     uint64_t model_bytes;
     enum fore_status merge_status;
@@ -193,11 +196,11 @@ static enum fore_status take_head_start(struct transfer *transfer, json_t *sizes
 
 static enum fore_status fetch_manifest(struct transfer *transfer, struct fore_error *error)
 {
+    const struct fore_series *origin = transfer->follower->origin;
     struct fore_source_link *source = &transfer->crossing.source;
     uint64_t began_ns = fore_now_ns();
     json_t *sizes = json_object();
-    enum fore_status status =
-        fore_sizes_list(transfer->follower->origin->stores, transfer->from, sizes, error);
+    enum fore_status status = fore_sizes_list(origin->stores, transfer->from, sizes, error);
     uint64_t size_bytes = fore_sizes_get(sizes, FORE_CHECKPOINT_MANIFEST_NAME);
 
     source->round_trip_ns = fore_min(source->round_trip_ns, fore_now_ns() - began_ns);
@@ -212,6 +215,11 @@ static enum fore_status fetch_manifest(struct transfer *transfer, struct fore_er
                                     size_bytes, size_bytes, error);
     if (status == FORE_OK)
         status = take_head_start(transfer, sizes, error);
+
+    /* Only now, or it would take the one connection that is open from the listing. */
+    if (status == FORE_OK && transfer->takes_lease)
+        status = fore_lease_open(origin->stores, origin->url, transfer->id,
+                                 origin->settings.lease_ns, false, &transfer->lease, error);
 
     json_decref(sizes);
     return status == FORE_OK ? fore_opening_await(&transfer->manifest, error) : status;
@@ -366,6 +374,7 @@ static enum fore_status take_across(struct transfer *transfer, struct fore_error
         status = cross(transfer, &transfer->source, NULL, error);
 
     fore_haul_expect(transfer->copy->haul, false);
+    fore_beacon_end(transfer->lease);
 
     if (status == FORE_OK && transfer->packing.size_bytes == 0)
         status = fail_empty(transfer, error);
@@ -402,26 +411,22 @@ static void note_outcome(const struct transfer *transfer, enum fore_status statu
     unlock(transfer);
 }
 
-static void make_copy(struct transfer *transfer, bool takes_lease)
+static void make_copy(struct transfer *transfer)
 {
     const struct fore_follower *follower = transfer->follower;
     struct fore_beacon *sign = NULL;
-    struct fore_beacon *lease = NULL;
     struct fore_error error;
     uint64_t lease_ns = follower->sites->settings.lease_ns;
     enum fore_status status =
         fore_lease_open(follower->shelf->stores, follower->shelf->url, transfer->id,
                         fore_min(FORE_SIGN_OF_LIFE_NS, lease_ns), false, &sign, &error);
 
-    if (status == FORE_OK && takes_lease)
-        status = fore_lease_open(follower->origin->stores, follower->origin->url, transfer->id,
-                                 lease_ns, false, &lease, &error);
     if (status == FORE_OK)
         status = take_across(transfer, &error);
 
     note_outcome(transfer, status, &error);
 
-    fore_beacon_close(lease);
+    fore_beacon_close(transfer->lease);
     fore_beacon_close(sign);
 }
 
@@ -486,7 +491,7 @@ void *fore_transfer_run(void *argument)
                                                &copy->done_bytes};
 
     /* A booking holds the others, and only up to its bound. */
-    bool takes_lease =
+    transfer.takes_lease =
         copy->record.reason == FORE_REASON_REQUEST && fore_follower_may_write(follower);
     bool is_check = copy->is_doubted;
     unlock(&transfer);
@@ -496,7 +501,7 @@ void *fore_transfer_run(void *argument)
     else if (is_check)
         check_copy(&transfer);
     else
-        make_copy(&transfer, takes_lease);
+        make_copy(&transfer);
 
     fore_packing_fini(&transfer.packing);
     fore_contents_fini(&transfer.source);

@@ -17,7 +17,7 @@ from bench.sites.workloads import BACKGROUND_COPIES, LINK, STEP
 SLOWDOWN_MAX = 1.25
 
 # A site's default. A read past the node gets as many, since TCP shares a link by connections.
-SITE_CONNECTIONS = 16
+SITE_CONNECTIONS = 32
 
 # The link counts as busy once it has carried this share of its rate for this long.
 BUSY_SHARE = 0.8
