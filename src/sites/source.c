@@ -4,11 +4,15 @@
 
 #include <stdlib.h>
 
+#include "checkpoint/names.h"
+#include "format/checkpoint_manifest.h"
 #include "store/blocking.h"
 #include "store/url.h"
 
 /* A new connection sends about this much in its first two round trips. */
 #define PIECE_BYTES_MIN (40 * FORE_KIB)
+
+#define HEAD_START_BYTES (48 * FORE_MIB)
 
 static enum fore_status note_size(void *sizes, const char *name,
                                   const struct fore_object_info *info, struct fore_error *error)
@@ -65,9 +69,9 @@ void fore_opening_fini(struct fore_opening *opening)
     free(opening->name);
 }
 
-enum fore_status fore_opening_begin(struct fore_opening *opening,
-                                    const struct fore_source_link *source, const char *name,
-                                    uint64_t size_bytes, uint64_t length, struct fore_error *error)
+static enum fore_status begin(struct fore_opening *opening, const struct fore_source_link *source,
+                              const char *name, uint64_t size_bytes, uint64_t length,
+                              struct fore_error *error)
 {
     struct fore_segment whole = {0, length, fore_buffer_extend(&opening->bytes, length)};
     struct fore_buffer segments = {0};
@@ -95,6 +99,52 @@ enum fore_status fore_opening_begin(struct fore_opening *opening,
 
     fore_buffer_fini(&segments);
     return opening->status;
+}
+
+/* NULL if none is worth a head start. */
+static const char *find_largest_weights(json_t *sizes)
+{
+    uint64_t largest_bytes = HEAD_START_BYTES;
+    const char *largest = NULL;
+    const char *name;
+    json_t *size;
+
+    json_object_foreach (sizes, name, size) {
+        if (fore_name_is_of_role(name, FORE_ROLE_WEIGHTS) &&
+            fore_sizes_get(sizes, name) > largest_bytes) {
+            largest = name;
+            largest_bytes = fore_sizes_get(sizes, name);
+        }
+    }
+    return largest;
+}
+
+enum fore_status fore_source_begin(struct fore_source_link *source, struct fore_opening *manifest,
+                                   struct fore_opening *head_start, struct fore_error *error)
+{
+    uint64_t began_ns = fore_now_ns();
+    json_t *sizes = json_object();
+    enum fore_status status =
+        fore_sizes_list(fore_cache_stores(source->cache), source->folder, sizes, error);
+    uint64_t size_bytes = fore_sizes_get(sizes, FORE_CHECKPOINT_MANIFEST_NAME);
+    const char *largest = head_start != NULL ? find_largest_weights(sizes) : NULL;
+
+    source->round_trip_ns = fore_min(source->round_trip_ns, fore_now_ns() - began_ns);
+
+    if (status == FORE_OK && size_bytes == 0)
+        status = fore_fail(error, FORE_NOT_FOUND, "it is missing or empty");
+    if (status == FORE_OK && size_bytes > FORE_CHECKPOINT_MANIFEST_BYTES_MAX)
+        status = fore_fail(error, FORE_UNSUPPORTED, "it is larger than 1 GiB");
+
+    if (status == FORE_OK)
+        status =
+            begin(manifest, source, FORE_CHECKPOINT_MANIFEST_NAME, size_bytes, size_bytes, error);
+    if (status == FORE_OK && largest != NULL)
+        status = begin(head_start, source, largest, fore_sizes_get(sizes, largest),
+                       HEAD_START_BYTES, error);
+
+    json_decref(sizes);
+    return status;
 }
 
 enum fore_status fore_opening_await(struct fore_opening *opening, struct fore_error *error)

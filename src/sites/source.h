@@ -46,10 +46,12 @@ FORE_MUST_USE enum fore_status fore_source_add_object(const struct fore_source_l
 void fore_opening_init(struct fore_opening *opening);
 void fore_opening_fini(struct fore_opening *opening);
 
-FORE_MUST_USE enum fore_status fore_opening_begin(struct fore_opening *opening,
-                                                  const struct fore_source_link *source,
-                                                  const char *name, uint64_t size_bytes,
-                                                  uint64_t length, struct fore_error *error);
+/* Sends for the manifest. With `head_start`, the largest file of weights begins to cross too, since
+ * a link that fell idle while the manifest was parsed would have to gather speed a second time. */
+FORE_MUST_USE enum fore_status fore_source_begin(struct fore_source_link *source,
+                                                 struct fore_opening *manifest,
+                                                 struct fore_opening *head_start,
+                                                 struct fore_error *error);
 
 /* Only the first call says why it has failed. */
 FORE_MUST_USE enum fore_status fore_opening_await(struct fore_opening *opening,

@@ -22,8 +22,6 @@
 #define SHORTEST_PAUSE_NS (100 * FORE_MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (60 * FORE_SECOND_NS)
 
-#define HEAD_START_BYTES (32 * FORE_MIB)
-
 struct transfer {
     struct fore_copy *copy;
     struct fore_follower *follower;
@@ -169,66 +167,22 @@ static enum fore_status follow_save(struct transfer *transfer, struct fore_error
     return status;
 }
 
-/* All of a file of weights is wanted by default, so its start can cross while the manifest is read.
- * A link that fell idle meanwhile would have to gather speed a second time. */
-static enum fore_status take_head_start(struct transfer *transfer, json_t *sizes,
-                                        struct fore_error *error)
-{
-    const char *largest = NULL;
-    const char *name;
-    json_t *size;
-
-    if (!transfer->is_fresh || transfer->copy->record.choice.patterns.count > 0)
-        return FORE_OK;
-
-    json_object_foreach (sizes, name, size) {
-        if (fore_name_is_of_role(name, FORE_ROLE_WEIGHTS) &&
-            (largest == NULL || fore_sizes_get(sizes, name) > fore_sizes_get(sizes, largest)))
-            largest = name;
-    }
-
-    if (largest == NULL || fore_sizes_get(sizes, largest) < 2 * HEAD_START_BYTES)
-        return FORE_OK;
-
-    return fore_opening_begin(&transfer->head_start, &transfer->crossing.source, largest,
-                              fore_sizes_get(sizes, largest), HEAD_START_BYTES, error);
-}
-
-static enum fore_status fetch_manifest(struct transfer *transfer, struct fore_error *error)
+static enum fore_status read_manifest(struct transfer *transfer, struct fore_error *error)
 {
     const struct fore_series *origin = transfer->follower->origin;
-    struct fore_source_link *source = &transfer->crossing.source;
-    uint64_t began_ns = fore_now_ns();
-    json_t *sizes = json_object();
-    enum fore_status status = fore_sizes_list(origin->stores, transfer->from, sizes, error);
-    uint64_t size_bytes = fore_sizes_get(sizes, FORE_CHECKPOINT_MANIFEST_NAME);
-
-    source->round_trip_ns = fore_min(source->round_trip_ns, fore_now_ns() - began_ns);
-
-    if (status == FORE_OK && size_bytes == 0)
-        status = fore_fail(error, FORE_NOT_FOUND, "it is missing or empty");
-    if (status == FORE_OK && size_bytes > FORE_CHECKPOINT_MANIFEST_BYTES_MAX)
-        status = fore_fail(error, FORE_UNSUPPORTED, "it is larger than 1 GiB");
-
-    if (status == FORE_OK)
-        status = fore_opening_begin(&transfer->manifest, source, FORE_CHECKPOINT_MANIFEST_NAME,
-                                    size_bytes, size_bytes, error);
-    if (status == FORE_OK)
-        status = take_head_start(transfer, sizes, error);
+    bool wants_all_weights =
+        transfer->is_fresh && transfer->copy->record.choice.patterns.count == 0;
+    enum fore_status status =
+        fore_source_begin(&transfer->crossing.source, &transfer->manifest,
+                          wants_all_weights ? &transfer->head_start : NULL, error);
 
     /* Only now, or it would take the one connection that is open from the listing. */
     if (status == FORE_OK && transfer->takes_lease)
         status = fore_lease_open(origin->stores, origin->url, transfer->id,
                                  origin->settings.lease_ns, false, &transfer->lease, error);
 
-    json_decref(sizes);
-    return status == FORE_OK ? fore_opening_await(&transfer->manifest, error) : status;
-}
-
-static enum fore_status read_manifest(struct transfer *transfer, struct fore_error *error)
-{
-    enum fore_status status = fetch_manifest(transfer, error);
-
+    if (status == FORE_OK)
+        status = fore_opening_await(&transfer->manifest, error);
     if (status == FORE_OK)
         status = fore_checkpoint_manifest_parse(fore_buffer_view(&transfer->manifest.bytes),
                                                 &transfer->source, error);

@@ -295,7 +295,7 @@ def test_a_command_counts_only_its_own_copies_in_a_store_that_a_trainer_fills(tm
 
 @pytest.mark.parametrize("fault", [None, faults.corrupt(10), faults.answer(403, "AccessDenied")])
 def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_same(far, fault):
-    elements = 17 * 2**20
+    elements = 13 * 2**20
 
     with far() as site, Gate() as gate:
         save(site.run, 1, elements)
@@ -309,4 +309,4 @@ def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_
 
         assert site.fetch(1)["state"] == "whole"
         assert Checkpointer(site.shelf).read()["weights"].equal(state_of(1, elements)["weights"])
-        assert fault is not None or site.crossed_bytes() < elements * 4 * 1.04
+        assert fault is not None or site.crossed_bytes() < elements * 4 + 2 * 2**20
