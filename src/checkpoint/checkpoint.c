@@ -2,17 +2,11 @@
 
 #include "checkpoint/checkpoint.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/clock.h"
-#include "base/random.h"
 #include "cache/outbox.h"
 #include "checkpoint/beacon.h"
 #include "checkpoint/bulk.h"
-#include "checkpoint/catalog.h"
 #include "format/checkpoint_manifest.h"
 #include "store/url.h"
 
@@ -70,20 +64,14 @@ enum fore_status fore_checkpoint_take_lease(struct fore_checkpoint *checkpoint,
                                             const char *series_url, bool lingers,
                                             struct fore_error *error)
 {
-    char suffix[sizeof FORE_LEASE_INFIX + 2 * sizeof(uint64_t)];
     struct fore_save_id id;
 
     if (checkpoint->lease != NULL ||
         fore_save_name_parse(strrchr(checkpoint->folder, '/') + 1, &id) == NULL)
         return FORE_OK;
 
-    snprintf(suffix, sizeof suffix, FORE_LEASE_INFIX "%016" PRIx64,
-             fore_seed_derive(fore_wall_ns(), (uint64_t)gettid()));
-
-    struct fore_beacon_spec spec = {fore_catalog_url(series_url, fore_save_name(id, suffix).text),
-                                    checkpoint->settings.lease_ns, true, lingers};
-
-    return fore_beacon_open(fore_cache_stores(checkpoint->cache), spec, &checkpoint->lease, error);
+    return fore_lease_open(fore_cache_stores(checkpoint->cache), series_url, id,
+                           checkpoint->settings.lease_ns, lingers, &checkpoint->lease, error);
 }
 
 enum fore_status fore_checkpoint_lease_near(struct fore_checkpoint *checkpoint, bool lingers,

@@ -18,10 +18,8 @@ enum fore_status fore_series_open_commit(const struct fore_series *series,
                                          struct fore_checkpoint **checkpoint,
                                          struct fore_error *error)
 {
-    if (commit->condition == FORE_COMMIT_UNREADABLE)
-        return fore_fail(error, FORE_CORRUPT,
-                         "the record " FORE_CATALOG_FOLDER "/%s is damaged, and can be deleted",
-                         fore_commit_name(commit->sequence).text);
+    if (fore_commit_check_readable(commit, error) != FORE_OK)
+        return FORE_CORRUPT;
 
     char *folder = fore_series_folder(series, commit->id);
     struct fore_checkpoint_spec spec = {.settings = &series->settings,

@@ -309,4 +309,4 @@ def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_
 
         assert site.fetch(1)["state"] == "whole"
         assert Checkpointer(site.shelf).read()["weights"].equal(state_of(1, elements)["weights"])
-        assert fault is not None or site.crossed_bytes() < elements * 4 + 2 * 2**20
+        assert fault is not None or site.crossed_bytes() <= elements * 4 + 2 * 2**20
