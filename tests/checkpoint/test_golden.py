@@ -1,7 +1,6 @@
 """Version 1 of the formats, as they were first written. The golden files never change."""
 
 import collections
-import ctypes
 import datetime
 import os
 import shutil
@@ -14,7 +13,7 @@ import torch
 import torch.distributed as dist
 from forefeed.torch import Checkpointer, PerRank
 from support.ranks import run_ranks
-from support.saves import TWO_PARTS, assert_bucket_has_only, command
+from support.saves import TWO_PARTS, assert_bucket_has_only, command, hash_of
 from support.states import bits_of
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import Shard, distribute_tensor
@@ -76,12 +75,6 @@ def test_the_golden_run_opens_whole(tmp_path):
 
 def make_upload_state():
     return {"own": PerRank(torch.arange(4)), "zeros": torch.zeros(TWO_PARTS)}
-
-
-def hash_of(text):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    function.restype = ctypes.c_uint64
-    return f"{function(text.encode(), ctypes.c_size_t(len(text))):016x}"
 
 
 def test_the_golden_upload_is_finished(proxy, bucket, tmp_path):

@@ -1,6 +1,7 @@
 """Saves that are cut short, and checks of what they leave behind."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
@@ -91,6 +92,13 @@ def await_local_copies(folder, step, count=1):
         return sum(b'"stored"' in journal.read_bytes() for journal in journals)
 
     wait_until(lambda: stored() >= count)
+
+
+def hash_of(text):
+    """As the buffer names its folders."""
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.restype = ctypes.c_uint64
+    return f"{function(text.encode(), ctypes.c_size_t(len(text))):016x}"
 
 
 def die():
