@@ -41,6 +41,18 @@ const char *fore_save_name_parse(const char *text, struct fore_save_id *id)
     return strncmp(text, name.text, strlen(name.text)) == 0 ? text + strlen(name.text) : NULL;
 }
 
+char *fore_run_of_file(const char *url, struct fore_save_id *id, const char **name)
+{
+    const char *slash = strrchr(url, '/');
+    const char *folder = slash != NULL ? memrchr(url, '/', (size_t)(slash - url)) : NULL;
+
+    if (folder == NULL || folder == url || fore_save_name_parse(folder + 1, id) != slash)
+        return NULL;
+
+    *name = slash + 1;
+    return strndup(url, (size_t)(folder - url));
+}
+
 struct fore_name fore_commit_name(uint64_t sequence)
 {
     struct fore_name name;

@@ -47,6 +47,9 @@ struct fore_name fore_save_name(struct fore_save_id id, const char *suffix);
 /* Returns what follows the attempt's name at the start of the text, or NULL. */
 const char *fore_save_name_parse(const char *text, struct fore_save_id *id);
 
+/* If the URL is that of a file directly in an attempt's folder, the run's URL as a new string. */
+char *fore_run_of_file(const char *url, struct fore_save_id *id, const char **name);
+
 struct fore_name fore_commit_name(uint64_t sequence);
 bool fore_commit_name_parse(const char *text, uint64_t *sequence);
 

@@ -27,6 +27,7 @@
 struct reading {
     struct fore_visit *visit;
     struct fore_edition *edition;
+    struct fore_stand_in *stand_in; /* a copy at a site, or NULL */
     struct fore_validators validators;
     enum fore_condition_outcome outcome;
     struct fore_span span;
@@ -58,6 +59,9 @@ static void let_go(struct reading *reading)
 
     reading->visit->node->lent_bytes -= reading->lent_bytes;
     reading->lent_bytes = 0;
+
+    fore_stand_in_close(reading->stand_in);
+    reading->stand_in = NULL;
 
     fore_edition_close(reading->edition);
     reading->edition = NULL;
@@ -149,6 +153,13 @@ static enum fore_status fetch(struct reading *reading, struct fore_error *error)
     uint64_t offset = reading->span.offset;
     uint64_t end = offset + reading->span.length;
     enum fore_status status = FORE_OK;
+
+    if (!fore_visit_is_placed(reading->visit))
+        reading->stand_in =
+            fore_node_find_stand_in(reading->visit->node, reading->visit->location,
+                                    fore_edition_info(reading->edition)->size_bytes);
+    if (reading->stand_in != NULL)
+        return FORE_OK;
 
     if (!reserve(reading)) {
         announce(reading, offset, FORE_BLOCK_BYTES);
@@ -290,6 +301,38 @@ static void set_headers(const struct reading *reading)
                               info->size_bytes);
 }
 
+static enum fore_status read_cached(struct reading *reading, struct fore_segment segment,
+                                    struct fore_error *error)
+{
+    if (segment.offset + segment.length > reading->expected_end)
+        announce(reading, fore_max(reading->expected_end, segment.offset), FORE_BLOCK_BYTES);
+
+    return fore_edition_read(reading->edition, segment.offset, segment.length, segment.data, error);
+}
+
+/* Reading ahead would fetch what the copy has, so only a long gap in it does. */
+static enum fore_status read_with_copy(struct reading *reading, struct fore_segment rest,
+                                       struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+
+    while (status == FORE_OK && rest.length > 0) {
+        struct fore_segment next = rest;
+        uint64_t end = reading->span.offset + reading->span.length;
+        uint64_t gap_bytes = fore_stand_in_read(reading->stand_in, &next, end);
+
+        if (gap_bytes > 2 * FORE_BLOCK_BYTES)
+            status = read_cached(reading, next, error);
+        else if (gap_bytes > 0)
+            status =
+                fore_edition_read(reading->edition, next.offset, next.length, next.data, error);
+
+        rest = (struct fore_segment){next.offset + next.length, rest.length - next.length,
+                                     (uint8_t *)next.data + next.length};
+    }
+    return status;
+}
+
 static ssize_t produce(void *context, uint64_t position, void *data, size_t length)
 {
     struct reading *reading = context;
@@ -297,11 +340,9 @@ static ssize_t produce(void *context, uint64_t position, void *data, size_t leng
     struct fore_refusal refusal;
 
     length = fore_min(length, reading->span.length - position);
-    if (offset + length > reading->expected_end)
-        announce(reading, reading->expected_end, FORE_BLOCK_BYTES);
 
-    enum fore_status status =
-        fore_edition_read(reading->edition, offset, length, data, &refusal.error);
+    enum fore_status status = (reading->stand_in != NULL ? read_with_copy : read_cached)(
+        reading, (struct fore_segment){offset, length, data}, &refusal.error);
 
     if (fore_gateway_accept(reading->visit, status, &refusal))
         return (ssize_t)length;

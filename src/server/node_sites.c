@@ -104,3 +104,14 @@ void fore_node_note_read(struct fore_node *node, const struct fore_node_config *
     free(checkpoint);
     free(url);
 }
+
+struct fore_stand_in *fore_node_find_stand_in(struct fore_node *node, struct fore_location location,
+                                              uint64_t size_bytes)
+{
+    char *url = node->sites != NULL ? fore_url_join(location.mount->url, location.key) : NULL;
+    struct fore_stand_in *stand_in =
+        url != NULL ? fore_stand_in_open(node->sites, url, size_bytes) : NULL;
+
+    free(url);
+    return stand_in;
+}

@@ -192,19 +192,6 @@ static void list_segments(const struct part *part, size_t first, struct fore_buf
     fore_buffer_append(segments, &open, sizeof open);
 }
 
-static enum fore_status check_part(const struct part *part, struct fore_error *error)
-{
-    for (size_t i = 0; i < part->stretch_count; i++) {
-        const struct fore_stretch *stretch = &part->stretches[i];
-
-        if (fore_hash(part->bytes + (stretch->offset - part->offset), stretch->length) !=
-            stretch->checksum)
-            return fore_fail(error, FORE_CORRUPT, "tensor %s is damaged: the checksum is wrong",
-                             stretch->tensor);
-    }
-    return FORE_OK;
-}
-
 /* Returns how many of the part's first stretches the head start has filled. */
 static size_t use_head_start(const struct fore_crossing *crossing, const struct passage *passage,
                              const struct part *part)
@@ -249,7 +236,8 @@ static enum fore_status read_part(struct run *run, const struct passage *passage
         if (status == FORE_OK)
             status = fore_pieces_await(&part->pieces, error);
         if (status == FORE_OK)
-            status = check_part(part, error);
+            status = fore_stretches_check(part->stretches, part->stretch_count, part->bytes,
+                                          part->offset, error);
     }
 
     fore_buffer_fini(&segments);

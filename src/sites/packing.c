@@ -175,20 +175,45 @@ enum fore_status fore_packing_make(struct fore_packing *packing, const struct fo
     return status;
 }
 
-size_t fore_packed_file_find(const struct fore_packed_file *file, uint64_t offset)
+static size_t find(const struct fore_packed_file *file, uint64_t offset, bool is_in_source)
 {
     const struct fore_stretch *stretches = FORE_ITEMS(file->stretches, struct fore_stretch);
     size_t low = 0;
 
     for (size_t high = FORE_ITEM_COUNT(file->stretches, struct fore_stretch); low < high;) {
         size_t middle = low + (high - low) / 2;
+        uint64_t start = is_in_source ? stretches[middle].source_offset : stretches[middle].offset;
 
-        if (stretches[middle].offset + stretches[middle].length > offset)
+        if (start + stretches[middle].length > offset)
             high = middle;
         else
             low = middle + 1;
     }
     return low;
+}
+
+size_t fore_packed_file_find(const struct fore_packed_file *file, uint64_t offset)
+{
+    return find(file, offset, false);
+}
+
+size_t fore_packed_file_find_source(const struct fore_packed_file *file, uint64_t offset)
+{
+    return find(file, offset, true);
+}
+
+enum fore_status fore_stretches_check(const struct fore_stretch *stretches, size_t count,
+                                      const uint8_t *bytes, uint64_t offset,
+                                      struct fore_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct fore_stretch *stretch = &stretches[i];
+
+        if (fore_hash(bytes + (stretch->offset - offset), stretch->length) != stretch->checksum)
+            return fore_fail(error, FORE_CORRUPT, "tensor %s is damaged: the checksum is wrong",
+                             stretch->tensor);
+    }
+    return FORE_OK;
 }
 
 enum fore_status fore_packing_write_manifest(struct fore_packing *packing,

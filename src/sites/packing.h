@@ -52,6 +52,14 @@ FORE_MUST_USE enum fore_status fore_packing_make(struct fore_packing *packing,
 /* The number of the stretch that holds a byte past the header. */
 size_t fore_packed_file_find(const struct fore_packed_file *file, uint64_t offset);
 
+/* That of the first stretch that ends after an offset in the origin's file, or their count. */
+size_t fore_packed_file_find_source(const struct fore_packed_file *file, uint64_t offset);
+
+/* The bytes are those of the copy's file from `offset` on. FORE_CORRUPT names the tensor. */
+FORE_MUST_USE enum fore_status fore_stretches_check(const struct fore_stretch *stretches,
+                                                    size_t count, const uint8_t *bytes,
+                                                    uint64_t offset, struct fore_error *error);
+
 /* The copy's manifest. Its state leaves out the values whose tensors were not chosen. */
 FORE_MUST_USE enum fore_status fore_packing_write_manifest(struct fore_packing *packing,
                                                            const struct fore_contents *source,

@@ -384,18 +384,6 @@ enum fore_status fore_sites_fetch(struct fore_sites *sites, const struct fore_si
     return status;
 }
 
-/* Gives the URL of the run as a new string, if this is that of a checkpoint's manifest. */
-static char *find_run_of(const char *url, struct fore_save_id *id)
-{
-    const char *name = strrchr(url, '/');
-    const char *folder = name != NULL ? memrchr(url, '/', (size_t)(name - url)) : NULL;
-
-    if (folder == NULL || folder == url || strcmp(name + 1, FORE_CHECKPOINT_MANIFEST_NAME) != 0 ||
-        fore_save_name_parse(folder + 1, id) != name)
-        return NULL;
-    return strndup(url, (size_t)(folder - url));
-}
-
 static bool is_at_a_site(const struct fore_sites *sites, const char *url)
 {
     for (size_t i = 0; i < sites->site_count; i++) {
@@ -412,10 +400,14 @@ void fore_sites_note_read(struct fore_sites *sites, const char *url)
     struct fore_follower *follower;
     struct fore_save_id id;
     struct fore_error ignored;
-    char *run = sites != NULL && !is_at_a_site(sites, url) ? find_run_of(url, &id) : NULL;
+    const char *name;
+    char *run =
+        sites != NULL && !is_at_a_site(sites, url) ? fore_run_of_file(url, &id, &name) : NULL;
 
-    if (run == NULL)
+    if (run == NULL || strcmp(name, FORE_CHECKPOINT_MANIFEST_NAME) != 0) {
+        free(run);
         return;
+    }
 
     pthread_mutex_lock(&sites->lock);
     if (fore_follower_take(sites, NULL, run, &follower, &ignored) == FORE_OK) {

@@ -11,6 +11,7 @@
 #include "cache/folder.h"
 #include "cache/outbox.h"
 #include "checkpoint/bulk.h"
+#include "sites/stand_in.h"
 #include "store/url.h"
 
 /* With its dot, nobody takes it for an outbox. */
@@ -310,6 +311,7 @@ enum fore_status fore_sites_open(const struct fore_sites_options *options,
     opened->is_briefed = !options->remembers;
     opened->sites = calloc(options->site_count + 1, sizeof *opened->sites);
     pthread_mutex_init(&opened->lock, NULL);
+    pthread_mutex_init(&opened->layouts_lock, NULL);
     pthread_cond_init(&opened->changed, NULL);
 
     enum fore_status status = opened->sites != NULL ? FORE_OK : fore_fail_memory(error);
@@ -376,6 +378,8 @@ void fore_sites_close(struct fore_sites *sites)
         free(site->folder);
     }
 
+    fore_stand_ins_forget(sites);
+    pthread_mutex_destroy(&sites->layouts_lock);
     pthread_cond_destroy(&sites->changed);
     pthread_mutex_destroy(&sites->lock);
     free(sites->sites);

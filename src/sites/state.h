@@ -136,6 +136,10 @@ struct fore_sites {
     size_t follower_count;
     bool is_briefed; /* the config's schedules are in, without which copies would seem unwanted */
     bool stopping;
+
+    /* Those of stand_in.c. A store is waited for under this lock, but the other is not taken. */
+    pthread_mutex_t layouts_lock;
+    struct fore_layout *layouts;
 };
 
 static inline bool fore_copy_is_pending(const struct fore_copy *copy)

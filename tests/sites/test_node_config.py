@@ -1,6 +1,8 @@
 """Sites and evaluations in a node's file and options, as `forefeed serve --check` judges them."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.node import PROGRAM
@@ -30,6 +32,7 @@ def evaluation(*entries):
 
 
 RUN = "run: 's3://runs/a', every: 1"
+
 
 MISTAKES = [
     (site("url: /a"), 3, "this site has no name"),
@@ -105,3 +108,12 @@ def test_the_option_goes_with_urls_and_names_its_site():
     assert "--site goes with URLs" in check("--config", "a", "--site", "b", code=2).stderr
     assert "NAME=URL" in check("s3://one/data", "--site", "s3://two/data", code=2).stderr
     assert '"sites": ["west"]' in check("s3://one", "--site", "west=s3://two", "--json").stdout
+
+
+def test_the_golden_file_is_read():
+    golden = Path(__file__).parents[1] / "golden" / "site-v1" / "node.yaml"
+    Path(os.environ["AWS_CONFIG_FILE"]).write_text("[profile other]\nregion = eu-north-1\n")
+
+    output = check("--config", golden).stdout
+
+    assert "s3://west/copies" in output and "s3://east/copies" in output
