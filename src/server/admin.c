@@ -52,22 +52,28 @@ static json_t *endpoint_of(struct fore_visit *visit, const struct fore_mount *mo
     return endpoint;
 }
 
-static void list_mounts(struct fore_visit *visit)
+static json_t *describe_mount(struct fore_visit *visit, const struct fore_mount *mount)
 {
     static const char *const writes[] = {"through", "back", "none"};
+    json_t *is_site = fore_config_mount_is_site(visit->config, mount) ? json_true() : NULL;
+    char id[FORE_MOUNT_ID_BYTES];
+
+    fore_mount_identify(fore_namespace_stores(visit->node->space), mount->url, id);
+
+    return json_pack("{s:s, s:s, s:o, s:o, s:s, s:o*}", "name", mount->name, "id", id, "url",
+                     fore_json_text(fore_url_show(mount->url).text), "endpoint",
+                     endpoint_of(visit, mount), "writes", writes[mount->writes], "site", is_site);
+}
+
+static void list_mounts(struct fore_visit *visit)
+{
     json_t *mounts = json_array();
 
     for (size_t i = 0; i < visit->config->mount_count; i++) {
         const struct fore_mount *mount = &visit->config->mounts[i];
-        char id[FORE_MOUNT_ID_BYTES];
-
-        fore_mount_identify(fore_namespace_stores(visit->node->space), mount->url, id);
 
         if (fore_key_may_read(visit->key, mount))
-            json_array_append_new(
-                mounts, json_pack("{s:s, s:s, s:o, s:o, s:s}", "name", mount->name, "id", id, "url",
-                                  fore_json_text(fore_url_show(mount->url).text), "endpoint",
-                                  endpoint_of(visit, mount), "writes", writes[mount->writes]));
+            json_array_append_new(mounts, describe_mount(visit, mount));
     }
     fore_visit_answer_json(visit, 200,
                            json_pack("{s:o, s:o*, s:o*}", "mounts", mounts, "cluster",

@@ -120,10 +120,36 @@ static enum fore_status check_site(const struct fore_node_config *config,
     return check_neighbours(config, site, error);
 }
 
+static bool is_mount_of(const struct fore_site_settings *site, const struct fore_mount *mount)
+{
+    return site->profile == NULL && strcmp(site->url, mount->url) == 0;
+}
+
+bool fore_config_mount_is_site(const struct fore_node_config *config,
+                               const struct fore_mount *mount)
+{
+    for (size_t i = 0; i < config->site_count; i++) {
+        if (is_mount_of(&config->sites[i], mount))
+            return true;
+    }
+    return false;
+}
+
+static bool needs_mount(const struct fore_node_config *config,
+                        const struct fore_site_settings *site)
+{
+    for (size_t i = 0; i < config->mount_count; i++) {
+        if (is_mount_of(site, &config->mounts[i]))
+            return false;
+    }
+    return site->profile == NULL;
+}
+
+/* Also within another mount, since clients tell copies from runs by their mount. */
 static enum fore_status add_mount(struct fore_node_config *config,
                                   const struct fore_site_settings *site, struct fore_error *error)
 {
-    if (site->profile != NULL || fore_url_is_mounted(config, NULL, site->url))
+    if (!needs_mount(config, site))
         return FORE_OK;
 
     char *name = fore_mount_name_of(site->name);

@@ -21,6 +21,10 @@ FORE_MUST_USE enum fore_status fore_config_add_site(struct fore_node_config *con
 const struct fore_site_settings *fore_config_site(const struct fore_node_config *config,
                                                   const char *name);
 
+/* Whether the mount is a site's store, and so holds nothing but copies. */
+bool fore_config_mount_is_site(const struct fore_node_config *config,
+                               const struct fore_mount *mount);
+
 /* A list of their names, or NULL without any. */
 json_t *fore_config_name_sites(const struct fore_node_config *config);
 

@@ -68,19 +68,7 @@ static bool compare_endpoints(struct fore_services *services, const char *endpoi
     return matches;
 }
 
-static bool is_among(const char *name, const json_t *names)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *listed = json_string_value(json_array_get(names, i));
-
-        if (listed != NULL && strcmp(listed, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-static enum fore_status add_mount(struct fore_node *node, json_t *entry, const json_t *sites,
-                                  struct fore_error *error)
+static enum fore_status add_mount(struct fore_node *node, json_t *entry, struct fore_error *error)
 {
     const char *name = json_string_value(json_object_get(entry, "name"));
     const char *url = json_string_value(json_object_get(entry, "url"));
@@ -93,7 +81,7 @@ static enum fore_status add_mount(struct fore_node *node, json_t *entry, const j
         return FORE_OK;
 
     /* Readers have a site's URLs from the node, so those mean its bucket at any endpoint. */
-    bool is_site = is_among(name, sites);
+    bool is_site = json_is_true(json_object_get(entry, "site"));
 
     if (fore_backend_of(url) == &fore_s3_backend &&
         (endpoint == NULL ||
@@ -138,16 +126,15 @@ static enum fore_status take_answer(struct fore_node *node, const struct fore_ca
 {
     json_t *answer = json_loadb(fore_buffer_text(&call->answer), call->answer.length, 0, NULL);
     json_t *mounts = json_object_get(answer, "mounts");
-    json_t *sites = json_object_get(answer, "sites");
     enum fore_status status = FORE_OK;
 
     if (call->exchange.reply.code != FORE_HTTP_OK || !json_is_array(mounts))
         status = explain(call, answer, error);
 
     for (size_t i = 0; status == FORE_OK && i < json_array_size(mounts); i++)
-        status = add_mount(node, json_array_get(mounts, i), sites, error);
+        status = add_mount(node, json_array_get(mounts, i), error);
 
-    node->found_sites = json_array_size(sites) > 0;
+    node->found_sites = json_array_size(json_object_get(answer, "sites")) > 0;
     if (status == FORE_OK)
         node->found_chart = fore_chart_parse(json_object_get(answer, "cluster"));
 

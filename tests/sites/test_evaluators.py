@@ -140,12 +140,17 @@ def test_a_site_that_is_down_or_full_costs_one_warning(
             assert (seed, stats["site_bytes"], len(caught)) == (2, 0, 1)
 
 
+@pytest.mark.parametrize(("name", "mounted"), [("eu", "/run"), ("west", "")])
 def test_a_nodes_bucket_is_read_through_it_at_any_endpoint(
-    run, bucket, minio, tmp_path, monkeypatch
+    run, bucket, minio, tmp_path, monkeypatch, name, mounted
 ):
-    sites = [{"name": "west", "url": f"{bucket.url}/copies"}]
+    """The first site's mount has another name, and the second site lies within the runs' mount."""
+    sites = [{"name": name, "url": f"{bucket.url}/copies"}]
 
-    with Node(tmp_path / "node", {"runs": run}, sites=sites) as node:
+    with Node(tmp_path / "node", {"runs": bucket.url + mounted}, sites=sites) as node:
+        copy = report("checkpoint", "copy", run, node.url, "--tensors=model")["folder"]
+        assert load(copy, "model", nodes=node.url)[0] == 2
+
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{minio.port}")
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "stranger")
 

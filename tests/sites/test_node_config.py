@@ -86,6 +86,7 @@ def test_a_check_shows_sites_with_their_mounts_and_makes_nothing(tmp_path):
     assert result.stderr == ""
     assert result.stdout.splitlines()[2:] == [
         f"  s3://eu-data  is  {tmp_path}/copies  (read-only)",
+        "  s3://west  is  s3://bucket/runs/copies  (read-only)",
         "",
         f"The site eu keeps copies of checkpoints in {tmp_path}/copies, up to 2.0 TB, "
         "at 125.0 MB/s at most",
