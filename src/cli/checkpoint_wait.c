@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/observer.h"
 #include "base/units.h"
 #include "cli/checkpoint.h"
 #include "cli/terminal.h"
@@ -32,6 +33,7 @@ struct wait {
     struct fore_watch_spec spec;
     uint64_t timeout_ns;
     enum part part;
+    bool follows;
 };
 
 static enum fore_status read_part(const char *text, enum part *part, struct fore_error *error)
@@ -53,7 +55,8 @@ static enum fore_status read_options(const struct arguments *arguments, struct w
                                    .has_after = arguments_text(arguments, AFTER) != NULL,
                                    .has_step = arguments_text(arguments, STEP) != NULL,
                                    .urgency = {.priority = FORE_JOB_PRIORITY_DEFAULT}},
-                          .timeout_ns = FORE_NO_DEADLINE};
+                          .timeout_ns = FORE_NO_DEADLINE,
+                          .follows = arguments->values[FOLLOW].count > 0};
 
     if (spec->has_step && (spec->has_after || arguments_text(arguments, EVERY) != NULL))
         return fore_fail(error, FORE_INVALID, "--step goes with neither --after nor --every");
@@ -115,6 +118,12 @@ static enum fore_status hand_over(struct fore_watcher *watcher, const struct wai
         status = arrival.url != NULL ? print_arrival(&arrival, wait->part, json, error)
                                      : FORE_UNAVAILABLE;
 
+    /* The next one may have what this one lacks. */
+    if (status == FORE_NOT_FOUND && arrival.url != NULL && wait->follows) {
+        fore_warn("%s", error->message);
+        status = FORE_OK;
+    }
+
     fore_arrival_fini(&arrival);
     return status;
 }
@@ -136,7 +145,7 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     if (status == FORE_OK)
         status = hand_over(watcher, &wait, arguments->json, error);
 
-    while (status == FORE_OK && arguments->values[FOLLOW].count > 0)
+    while (status == FORE_OK && wait.follows)
         status = hand_over(watcher, &wait, arguments->json, error);
 
     fore_watcher_close(watcher);

@@ -16,6 +16,9 @@
 /* However short the timeout, one look may take this long. */
 #define FIRST_LOOK_NS (3 * FORE_SECOND_NS)
 
+/* For how long a copy that keeps failing may hold up the checkpoints behind it. */
+#define FAILURE_PATIENCE_NS (2 * FORE_SECOND_NS)
+
 struct fore_watcher {
     struct fore_series *series;
     struct fore_watch_spec spec; /* without its site */
@@ -24,7 +27,8 @@ struct fore_watcher {
     bool seeks_site; /* among the nodes, until one has it */
 
     bool has_looked;
-    uint64_t passed_ns; /* attempts that started up to then are not handed over any more */
+    uint64_t passed_ns;        /* attempts that started up to then are not handed over any more */
+    uint64_t failing_since_ns; /* of the next one's copy, while the origin answers; or 0 */
 
     struct fore_buffer causes;
     struct fore_error obstacle; /* what the latest look ended with; may be empty */
@@ -141,11 +145,46 @@ static enum fore_status hand_over(struct fore_watcher *watcher, struct fore_offe
 
     arrival->step = offer->id.step;
     watcher->passed_ns = offer->id.started_ns;
+    watcher->failing_since_ns = 0;
     return FORE_OK;
 }
 
-static enum fore_status bring(struct fore_watcher *watcher, struct fore_offer *surveyed,
-                              struct fore_arrival *arrival, struct fore_error *error)
+static bool holds_up_another(const struct fore_watcher *watcher, const struct fore_survey *survey,
+                             struct fore_save_id id)
+{
+    for (size_t i = 0; i < fore_survey_count(survey); i++) {
+        const struct fore_offer *other = fore_survey_offer(survey, i);
+
+        if (other->id.started_ns > id.started_ns && is_wanted(watcher, survey, other))
+            return true;
+    }
+    return false;
+}
+
+/* Some never can be copied, such as one that is damaged at the origin. */
+static enum fore_status bear_failure(struct fore_watcher *watcher, const struct fore_survey *survey,
+                                     struct fore_offer *offer, struct fore_arrival *arrival,
+                                     struct fore_error *error)
+{
+    enum fore_status status = fore_offer_fail(offer, error);
+
+    if (watcher->failing_since_ns == 0)
+        watcher->failing_since_ns = fore_now_ns();
+
+    if (fore_now_ns() - watcher->failing_since_ns < FAILURE_PATIENCE_NS ||
+        !holds_up_another(watcher, survey, offer->id))
+        return status;
+
+    fore_warn("step %" PRIu64 " comes without a copy, as later ones are waiting: %s",
+              offer->id.step, error->message);
+
+    status = fore_check_warnings(error);
+    return status == FORE_OK ? hand_over(watcher, offer, arrival, error) : status;
+}
+
+static enum fore_status bring(struct fore_watcher *watcher, const struct fore_survey *survey,
+                              struct fore_offer *surveyed, struct fore_arrival *arrival,
+                              struct fore_error *error)
 {
     if (watcher->contact == NULL ||
         (!fore_contact_makes_copies(watcher->contact) && surveyed->state != FORE_OFFER_COMING))
@@ -162,7 +201,7 @@ static enum fore_status bring(struct fore_watcher *watcher, struct fore_offer *s
         fore_copy_await(watcher->contact, watcher->series, request, &offer, error);
 
     if (status == FORE_OK && offer.state == FORE_OFFER_FAILED)
-        status = fore_offer_fail(&offer, error);
+        status = bear_failure(watcher, survey, &offer, arrival, error);
     else if (status == FORE_OK && offer.state != FORE_OFFER_GONE)
         status = hand_over(watcher, &offer, arrival, error);
 
@@ -188,7 +227,9 @@ static enum fore_status look(struct fore_watcher *watcher, struct fore_arrival *
         struct fore_offer *next = choose_next(watcher, &survey);
 
         watcher->obstacle.message[0] = 0;
-        status = next != NULL ? bring(watcher, next, arrival, error) : FORE_OK;
+        status = next != NULL ? bring(watcher, &survey, next, arrival, error) : FORE_OK;
+    } else if (status != FORE_INTERRUPTED) {
+        watcher->failing_since_ns = 0;
     }
 
     fore_survey_fini(&survey);

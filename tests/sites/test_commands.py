@@ -153,3 +153,12 @@ def test_wait_for_one_step(run):
 
     result = forefeed("checkpoint", "wait", run, "--step=3", "--timeout=100ms", code=1)
     assert (result.stdout, "no new checkpoint" in result.stderr) == ("", True)
+
+
+def test_following_goes_on_past_one_that_has_no_copy(run, tmp_path):
+    folder = report("checkpoint", "copy", run, tmp_path / "site")["folder"]
+    options = ["--site", tmp_path / "site", "--after=0", "--follow", "--print=folder"]
+    result = forefeed("checkpoint", "wait", run, *options, "--timeout=0s", code=1)
+
+    assert result.stdout == f"{folder}\n"
+    assert "step 1 has no copy" in result.stderr

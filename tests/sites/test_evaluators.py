@@ -1,5 +1,6 @@
 """Loads at a site, and watching a run for new checkpoints."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -31,6 +32,7 @@ from support.evaluating import (
     site_node,
     state_of,
 )
+from support.far_site import FarSite
 from support.node import Node
 from support.ranks import run_ranks
 from support.servers import Proxy
@@ -326,6 +328,48 @@ def test_watching_rides_out_a_restart(run, node):
     load(run, "model", site=node.url)
 
     assert (next(watch).step, len(caught)) == (3, 1)
+
+
+def test_watching_rides_out_a_cut_link(run, minio, bucket, tmp_path):
+    with FarSite(tmp_path, minio, bucket) as site:
+        watch = ff.watch_checkpoints(run, site=site.url, after=1, timeout=0.3)
+        site.fetch(2)
+        assert next(watch).step == 2
+
+        site.link.inject(faults.stall(), times=None, path=".safetensors")
+        save(run, 3, 4, keep=None)
+        site.fetch(3, wait=0)
+        site.link.down()
+
+        with pytest.raises(TimeoutError):
+            next(watch)
+
+        site.link.reset()
+        site.link.up()
+        arrivals = []
+
+        def has_both():
+            with contextlib.suppress(TimeoutError):
+                arrivals.append(next(watch))
+            return len(arrivals) == 2
+
+        with warnings.catch_warnings(action="ignore"):
+            faults.wait_until(has_both)
+
+    assert [(new.step, new.folder is not None) for new in arrivals] == [(3, True), (4, True)]
+
+
+def test_a_checkpoint_that_cannot_be_copied_holds_up_no_other(run, node, bucket):
+    [key] = bucket.keys_with("step-00000001", "weights-")
+    bucket.put(key, bytes(len(bucket.get(key))))
+    watch = ff.watch_checkpoints(run, site=node.url, after=0, timeout=30)
+
+    with pytest.warns(ff.ForefeedWarning) as caught:
+        damaged, sound = next(watch), next(watch)
+
+    assert (damaged.step, damaged.folder) == (1, None)
+    assert (sound.step, sound.folder is not None) == (2, True)
+    assert "step 1 comes without a copy" in str(caught[-1].message)
 
 
 def test_watching_with_a_wrong_key_is_an_error(run, node, monkeypatch):
