@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 from forefeed import _native, arguments
 from forefeed.checkpoints.run import UNSET, Run, with_context
-from forefeed.errors import Error
+from forefeed.errors import Error, InvalidError
 from forefeed.evaluation import Urgency, pack_urgency
 
 
@@ -28,12 +29,18 @@ class _Watch(Iterator[NewCheckpoint]):
         self._url = url
         self._native = native
         self._timeout_ns = timeout_ns
+        self._busy = threading.Lock()
 
     def __next__(self) -> NewCheckpoint:
+        if not self._busy.acquire(blocking=False):
+            raise InvalidError(f"watching {self._url}: another thread is waiting for the next one")
+
         try:
             found = self._native.next(self._timeout_ns)
         except Error as error:
             raise with_context(error, f"watching {self._url}") from None
+        finally:
+            self._busy.release()
 
         if isinstance(found, str):
             raise TimeoutError(f"watching {self._url}: {found}")

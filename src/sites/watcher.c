@@ -42,6 +42,14 @@ void fore_arrival_fini(struct fore_arrival *arrival)
     *arrival = (struct fore_arrival){0};
 }
 
+static bool is_one_checkpoint(const char *url)
+{
+    struct fore_save_id id;
+    const char *rest = fore_save_name_parse(strrchr(url, '/') + 1, &id);
+
+    return rest != NULL && rest[0] == 0;
+}
+
 enum fore_status fore_watcher_open(struct fore_series *series, const struct fore_watch_spec *spec,
                                    struct fore_watcher **watcher, struct fore_error *error)
 {
@@ -61,6 +69,8 @@ enum fore_status fore_watcher_open(struct fore_series *series, const struct fore
 
     if (fore_store_check_writable(series->url, error) != FORE_OK)
         status = fore_fail(error, FORE_UNSUPPORTED, "a web server cannot be watched for new ones");
+    else if (is_one_checkpoint(series->url))
+        status = fore_fail(error, FORE_INVALID, "that is one checkpoint; watch the run above it");
     else if (!opened->seeks_site)
         status = fore_contact_choose(series, spec->site, &opened->contact, error);
 

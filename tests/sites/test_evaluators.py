@@ -281,6 +281,21 @@ def test_watching_follows_the_origin_without_a_site(tmp_path):
     assert steps_from(ff.watch_checkpoints(tmp_path, after=1, every=2), 3) == [2, 4, 6]
 
 
+def test_a_watch_is_of_a_run_and_for_one_thread(run, proxy):
+    newest = next(watch := ff.watch_checkpoints(run, timeout=0))
+
+    with pytest.raises(ff.InvalidError, match="that is one checkpoint"):
+        ff.watch_checkpoints(newest.url)
+
+    with ThreadPoolExecutor() as pool, faults.Gate() as gate:
+        proxy.inject(gate)
+        pool.submit(next, watch)
+        gate.wait()
+
+        with pytest.raises(ff.InvalidError, match="another thread"):
+            next(watch)
+
+
 def test_watching_an_empty_run_misses_none_and_needs_no_pytorch(tmp_path):
     watch = ff.watch_checkpoints(tmp_path, timeout=0)
 
