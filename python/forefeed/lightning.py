@@ -249,7 +249,9 @@ def find_last(dirpath: arguments.Url) -> str | None:
 
         place = Place(f"{folder}/{name}")
         place.refuse_file()
-        stored = find(_Source(place.url), None)
+
+        # A site would copy each one's weights, and only its name is wanted.
+        stored = find(_Source(place.url, site=""), None)
 
         if stored is not None:
             found.append((_start_of(stored.folder), f"{folder}/{name}"))

@@ -226,6 +226,16 @@ def test_the_old_one_goes_only_when_the_new_one_is_durable(s3, gate):
     assert step_at(f"{s3}/2.ckpt") == step_at(find_last(s3)) == 2
 
 
+def test_looking_for_the_last_asks_no_site(tmp_path, dead_endpoint, monkeypatch, recwarn):
+    plugin = CheckpointIO()
+    plugin.save_checkpoint(state_at(1), tmp_path / "last.ckpt")
+    plugin.teardown()
+    monkeypatch.setenv("FOREFEED_SITE", dead_endpoint)
+
+    assert find_last(tmp_path) == f"{tmp_path}/last.ckpt"
+    assert recwarn.list == []
+
+
 def test_a_removal_goes_on_though_a_lease_has_gone_meanwhile(s3, monkeypatch):
     plugin = CheckpointIO()
     plugin.save_checkpoint(state_at(1), f"{s3}/1.ckpt")
