@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/observer.h"
 #include "base/units.h"
 #include "cli/checkpoint.h"
 #include "cli/terminal.h"
@@ -99,6 +100,14 @@ static enum fore_status check_fit(const struct copy *copy, const struct fore_con
     return FORE_OK;
 }
 
+static void warn_of_unmet_wishes(const struct copy *copy, const struct fore_offer *offer)
+{
+    if (offer->state == FORE_OFFER_WHOLE &&
+        (copy->request.choice.patterns.count > 0 || (copy->request.merges && offer->model == NULL)))
+        fore_warn("step %" PRIu64 " has a copy already, which --tensors and --merge do not change",
+                  offer->id.step);
+}
+
 static enum fore_status choose(struct fore_contact *contact, struct fore_series *series,
                                struct copy *copy, struct fore_error *error)
 {
@@ -113,6 +122,9 @@ static enum fore_status choose(struct fore_contact *contact, struct fore_series 
     else if (status == FORE_OK)
         status =
             fore_fail(error, FORE_NOT_FOUND, "there is no checkpoint of step %" PRIu64, copy->step);
+
+    if (status == FORE_OK)
+        warn_of_unmet_wishes(copy, offer);
 
     fore_survey_fini(&survey);
     return status;

@@ -55,6 +55,7 @@ def test_copy_takes_the_newest_weights_or_what_is_named(run, site, tmp_path):
     assert_is_model(report("checkpoint", "copy", run, site, *options)["model"], 1)
 
     assert newest["folder"] in forefeed("checkpoint", "copy", run, site).stdout
+    assert "has a copy already" in forefeed("checkpoint", "copy", run, site, "--merge").stderr
     assert copied_steps(tmp_path / "site") == [1, 2]
 
 
