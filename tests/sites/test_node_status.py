@@ -83,6 +83,7 @@ def test_the_dashboard_shows_them_and_names_stay_text(node, tmp_path):
         assert browser.texts("#sites td:first-child") == ["west", "tiny"]
         assert browser.texts("#transfers .file b") == [MARKUP, MARKUP]
         assert browser.texts("#site-copies img") == []
+        assert all(text.count(MARKUP) <= 1 for text in browser.texts("#site-cautions p"))
         assert "estimate" in browser.texts("#site-copies")[0]
 
         browser.find("#logout").click()

@@ -73,9 +73,15 @@ function transferColumns(transfers) {
   ];
 }
 
+function caution(subject, error) {
+  const namesIt = error.toLowerCase().startsWith(`${subject.toLowerCase()} `);
+
+  return namesIt ? error : `${subject}: ${error}`;
+}
+
 function cautions({ sites, runs, transfers }) {
   const lines = (rows, subject) =>
-    rows.filter((row) => row.error).map((row) => `${subject(row)}: ${row.error}`);
+    rows.filter((row) => row.error).map((row) => caution(subject(row), row.error));
   const all = [
     ...lines(sites, (site) => site.name),
     ...lines(runs, (run) => run.run),
