@@ -9,6 +9,7 @@ from pathlib import Path
 
 import forefeed as ff
 import pytest
+import torch
 import torch.distributed as dist
 from forefeed.torch import Checkpointer
 from support import faults
@@ -208,6 +209,33 @@ def test_only_the_first_rank_copies_and_its_exit_waits(run, tmp_path):
 
     assert run_ranks(2, save_without_closing, run, sites) == [2, 0]
     assert [copied_steps(site) for site in sites] == [[1], [1]]
+
+
+def crash_while_copying(url, site):
+    """The copies would take minutes. One is cut short by its block, and one by the program."""
+    evaluation = ff.Evaluation(site, every=1, bandwidth="1kB/s")
+    state = {"w": torch.zeros(2**22)}
+
+    with contextlib.suppress(RuntimeError), Checkpointer(f"{url}-a", evaluate=evaluation) as first:
+        first.save(1, state)
+        raise RuntimeError
+
+    Checkpointer(url, evaluate=evaluation).save(1, state)
+    raise RuntimeError("the loss is NaN")
+
+
+def test_a_crash_waits_for_its_save_but_not_for_copies(run, tmp_path):
+    program = f"import sys, {__name__} as tests; tests.crash_while_copying(*sys.argv[1:])"
+    result = subprocess.run(
+        [sys.executable, "-c", program, run, tmp_path / "site"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+
+    assert result.stderr.endswith("RuntimeError: the loss is NaN\n")
+    assert (listed(run), listed(f"{run}-a"), copied_steps(tmp_path / "site")) == ([1], [1], [])
 
 
 def save_across_fork(url, site):

@@ -70,8 +70,8 @@ class Checkpointer:
     def __enter__(self) -> "Checkpointer":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _kind: object, failure: object, _traceback: object) -> None:
+        self._close(has_crashed=isinstance(failure, Exception | KeyboardInterrupt))
 
     def __repr__(self) -> str:
         return f"Checkpointer({self.url!r})"
@@ -169,9 +169,12 @@ class Checkpointer:
     def close(self) -> None:
         """Waits, also for the copies that this process makes, and gives back the memory of the
         snapshot. A later save takes it anew."""
+        self._close(has_crashed=False)
+
+    def _close(self, has_crashed: bool) -> None:
         try:
             self.wait()
-            self._heralds.close()
+            self._heralds.close(has_crashed)
         finally:
             self._saver = Saver(self._run)
             await_leases()

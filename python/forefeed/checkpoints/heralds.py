@@ -4,6 +4,8 @@ import atexit
 import functools
 import logging
 import os
+import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
@@ -16,6 +18,8 @@ from forefeed.evaluation import Evaluation, Urgency, pack_urgency, rate_of, writ
 
 _log = logging.getLogger("forefeed")
 
+_CRASH_CHECK_SECONDS = 0.2
+
 
 class _Herald(NamedTuple):
     evaluation: Evaluation
@@ -24,6 +28,11 @@ class _Herald(NamedTuple):
     @property
     def context(self) -> str:
         return f"copying checkpoints to {self.evaluation.site}"
+
+    @property
+    def makes_copies(self) -> bool:
+        _, is_node = _native.parse_site(os.fsencode(self.evaluation.site))
+        return not is_node
 
     def announce(self, step: int, evaluate: bool | Urgency | None) -> None:
         urgency = Urgency(self.evaluation.priority) if evaluate is True else evaluate or None
@@ -53,6 +62,9 @@ class Heralds:
         self._heralds: list[_Herald] = []
         self._followed: Signal | None = None
         self._saves = 0
+
+        # True until the last save's thread has ended, and for good if that outlived the program.
+        self._exit_joins_follower = False
 
     def _own(self) -> list[_Herald]:
         """A child of fork has none of its parent's."""
@@ -98,6 +110,7 @@ class Heralds:
             return
 
         self._saves += 1
+        self._exit_joins_follower = True
         saves, followed = self._saves, Signal()
 
         def work() -> None:
@@ -109,11 +122,15 @@ class Heralds:
 
                     for herald in heralds:
                         herald.settle()
+                    self._exit_joins_follower = not threading.main_thread().is_alive()
             finally:
                 followed.set()
 
         self._followed = followed
         in_background(work, "forefeed-copies")
+
+        if copiers := [herald for herald in heralds if herald.makes_copies]:
+            in_background(lambda: _stop_at_a_crash(copiers, followed), "forefeed-copies")
 
     def await_copies(self, deadline: float | None) -> None:
         for herald in self._own():
@@ -127,14 +144,23 @@ class Heralds:
             if not has_ended:
                 raise TimeoutError(f"{herald.context}: not finished in time")
 
-    def close(self, report: Callable[[str], None] = warn) -> None:
-        failures = [(herald.context, herald.settle()) for herald in self._own()]
+    def close(self, has_crashed: bool = False, report: Callable[[str], None] = warn) -> None:
+        """After a crash, copies are left for the next start, which they should not put off."""
+        awaited = [herald for herald in self._own() if not (has_crashed and herald.makes_copies)]
+        failures = [(herald.context, herald.settle()) for herald in awaited]
 
         self._stop()
 
         for context, failure in failures:
             if failure is not None:
                 report(f"{context}: {failure}")
+
+    def close_at_exit(self) -> None:
+        """Failures are logged."""
+        if self._exit_joins_follower:
+            self._stop()
+        else:
+            self.close(_has_crashed(), report=lambda _: None)
 
     def _stop(self) -> None:
         for herald in self._own():
@@ -173,11 +199,25 @@ def _announce(heralds: list[_Herald], step: int, evaluate: bool | Urgency | None
         herald.announce(step, evaluate)
 
 
+def _has_crashed() -> bool:
+    """Whether an exception has ended the program. A prompt outlives its exceptions."""
+    has_ended = not threading.main_thread().is_alive()
+
+    return has_ended and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+
+
+def _stop_at_a_crash(heralds: list[_Herald], followed: Signal) -> None:
+    while not followed.wait(_CRASH_CHECK_SECONDS):
+        if _has_crashed():
+            for herald in heralds:
+                herald.native.stop()
+
+
 _all_open: weakref.WeakSet[Heralds] = weakref.WeakSet()
 
 
 @atexit.register
 def _close_all() -> None:
-    """The library's threads must not outlive the libraries that they use. Failures are logged."""
+    """The library's threads must not outlive the libraries that they use."""
     for heralds in list(_all_open):
-        heralds.close(report=lambda _: None)
+        heralds.close_at_exit()
