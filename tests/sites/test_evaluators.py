@@ -142,6 +142,7 @@ def test_a_site_that_is_down_or_full_costs_one_warning(
             assert (seed, stats["site_bytes"], len(caught)) == (2, 0, 1)
 
 
+@pytest.mark.filterwarnings("error::forefeed.ForefeedWarning")
 @pytest.mark.parametrize(("name", "mounted"), [("eu", "/run"), ("west", "")])
 def test_a_nodes_bucket_is_read_through_it_at_any_endpoint(
     run, bucket, minio, tmp_path, monkeypatch, name, mounted
@@ -345,6 +346,7 @@ def test_watching_rides_out_a_restart(run, node):
     assert (next(watch).step, len(caught)) == (3, 1)
 
 
+@pytest.mark.filterwarnings("ignore:still watching")
 def test_watching_rides_out_a_cut_link(run, minio, bucket, tmp_path):
     with FarSite(tmp_path, minio, bucket) as site:
         watch = ff.watch_checkpoints(run, site=site.url, after=1, timeout=0.3)
@@ -368,8 +370,7 @@ def test_watching_rides_out_a_cut_link(run, minio, bucket, tmp_path):
                 arrivals.append(next(watch))
             return len(arrivals) == 2
 
-        with warnings.catch_warnings(action="ignore"):
-            faults.wait_until(has_both)
+        faults.wait_until(has_both)
 
     assert [(new.step, new.folder is not None) for new in arrivals] == [(3, True), (4, True)]
 
