@@ -39,7 +39,7 @@ enum fore_status run_open_for_site(const struct arguments *arguments, const char
 
 json_t *run_json_of_url(const char *url)
 {
-    return url != NULL ? json_of_text(url) : json_null();
+    return url != NULL ? fore_json_text(url) : json_null();
 }
 
 enum fore_status run_read_step(const struct command *command, const struct arguments *arguments,

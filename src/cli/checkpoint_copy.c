@@ -216,6 +216,8 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     if (status == FORE_OK)
         status =
             fore_contact_open(&series->settings, arguments->operands.items[1], &contact, error);
+    if (status == FORE_OK)
+        status = fore_contact_check_apart(contact, series->url, error);
     if (status == FORE_OK && (status = check_fit(&copy, contact, error)) != FORE_OK)
         *misused = true;
 

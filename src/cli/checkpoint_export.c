@@ -20,9 +20,9 @@ static void print_report(uint64_t step, const struct fore_export_report *report,
 
     if (json) {
         terminal_print_json(json_pack(
-            "{s:I, s:o, s:I, s:I, s:I}", "step", (json_int_t)step, "key", json_of_text(report->key),
-            "tensors", (json_int_t)report->tensor_count, "files", (json_int_t)report->file_count,
-            "bytes", (json_int_t)report->size_bytes));
+            "{s:I, s:o, s:I, s:I, s:I}", "step", (json_int_t)step, "key",
+            fore_json_text(report->key), "tensors", (json_int_t)report->tensor_count, "files",
+            (json_int_t)report->file_count, "bytes", (json_int_t)report->size_bytes));
         return;
     }
 

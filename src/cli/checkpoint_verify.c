@@ -58,7 +58,7 @@ static enum fore_status check(struct fore_checkpoint *checkpoint, enum fore_stat
         step = json_integer(
             (json_int_t)(checkpoint != NULL ? checkpoint->contents.step : commit->id.step));
     for (size_t i = 0; i < faults.count; i++)
-        json_array_append_new(texts, json_of_text(faults.items[i]));
+        json_array_append_new(texts, fore_json_text(faults.items[i]));
 
     if (status == FORE_OK && !findings->json && (checkpoint != NULL || faults.count > 0))
         print_finding(step, checkpoint, &faults);

@@ -77,9 +77,10 @@ static enum fore_status read_options(const struct arguments *arguments, struct w
 
 static void print_json(const struct fore_arrival *arrival)
 {
-    json_t *line = json_pack("{s:I, s:o, s:o, s:o}", "step", (json_int_t)arrival->step, "url",
-                             json_of_text(arrival->url), "folder", run_json_of_url(arrival->folder),
-                             "model", run_json_of_url(arrival->model));
+    json_t *line =
+        json_pack("{s:I, s:o, s:o, s:o}", "step", (json_int_t)arrival->step, "url",
+                  fore_json_text(arrival->url), "folder", run_json_of_url(arrival->folder), "model",
+                  run_json_of_url(arrival->model));
 
     json_dumpf(line, stdout, 0);
     json_decref(line);

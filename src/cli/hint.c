@@ -260,7 +260,7 @@ static enum fore_status list(const struct order *order, struct fore_error *error
 static enum fore_status cancel(const struct order *order, struct fore_error *error)
 {
     const char *id = arguments_text(order->arguments, CANCEL);
-    json_t *record = json_pack("{s:o, s:b}", "id", json_of_text(id), "cancelled", true);
+    json_t *record = json_pack("{s:o, s:b}", "id", fore_json_text(id), "cancelled", true);
     enum fore_status status = record != NULL
                                   ? fore_hinter_cancel(order->hinter, record, deadline_ns(), error)
                                   : fore_fail_memory(error);

@@ -23,10 +23,10 @@ static json_t *describe_as_json(const struct fore_dataset_info *info)
                             json_integer((json_int_t)info->field_samples[i]));
 
     for (size_t i = 0; i < info->class_count; i++)
-        json_array_append_new(classes, json_of_text(info->classes[i]));
+        json_array_append_new(classes, fore_json_text(info->classes[i]));
 
     return json_pack("{s:o, s:s, s:I, s:I, s:I, s:I, s:b, s:o, s:o}", "url",
-                     json_of_text(info->url), "identity", info->identity, "samples",
+                     fore_json_text(info->url), "identity", info->identity, "samples",
                      (json_int_t)info->sample_count, "shards", (json_int_t)info->shard_count,
                      "bytes", (json_int_t)info->stored_bytes, "index_bytes",
                      (json_int_t)info->index_bytes, "checksums", info->has_checksums, "fields",

@@ -150,9 +150,9 @@ static void announce(const struct fore_mount *mount, const struct fore_filesyste
 
     if (json) {
         json_t *report =
-            json_pack("{s:o, s:o, s:s, s:f, s:I, s:i}", "url", json_of_text(url.text), "dir",
-                      json_of_text(info->point), "mode", names[mount->writes], "fresh_for_seconds",
-                      fore_seconds(mount->fresh_for_ns), "read_ahead_bytes",
+            json_pack("{s:o, s:o, s:s, s:f, s:I, s:i}", "url", fore_json_text(url.text), "dir",
+                      fore_json_text(info->point), "mode", names[mount->writes],
+                      "fresh_for_seconds", fore_seconds(mount->fresh_for_ns), "read_ahead_bytes",
                       (json_int_t)info->read_ahead_bytes, "pid", getpid());
 
         json_dumpf(report, stdout, JSON_REAL_PRECISION(9));

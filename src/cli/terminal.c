@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/units.h"
-#include "format/text.h"
 
 #define BAR_WIDTH 24
 #define BAR_PERIOD_NS (100 * FORE_MILLISECOND_NS)
@@ -148,22 +147,6 @@ void terminal_close(void)
         fflush(stdout);
         raise(stop_signal);
     }
-}
-
-json_t *json_of_text(const char *text)
-{
-    if (fore_text_is_utf8(fore_view_of_text(text)))
-        return json_string(text);
-
-    char *copy = strdup(text);
-
-    for (char *letter = copy; letter != NULL && *letter != 0; letter++)
-        *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
-
-    json_t *result = json_string(copy);
-
-    free(copy);
-    return result;
 }
 
 void terminal_print_json(json_t *report)

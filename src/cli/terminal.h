@@ -4,10 +4,9 @@
 #ifndef FORE_CLI_TERMINAL_H
 #define FORE_CLI_TERMINAL_H
 
-#include <jansson.h>
 #include <stdio.h>
 
-#include <forefeed/base.h>
+#include "format/sealed.h"
 
 /* Becomes this thread's observer. The first Ctrl-C or SIGTERM then asks the work to stop. */
 void terminal_open(void);
@@ -23,9 +22,6 @@ void terminal_clear(void);
 
 /* Prints text that came from data, with control characters made harmless. */
 void terminal_print_text(FILE *stream, const char *text);
-
-/* JSON text from any bytes: those that are not UTF-8 become question marks. */
-json_t *json_of_text(const char *text);
 
 /* Prints the report on standard output, and frees it. */
 void terminal_print_json(json_t *report);

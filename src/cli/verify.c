@@ -32,7 +32,7 @@ static void note_fault(void *context, const char *message)
     struct listener *listener = context;
 
     if (listener->faults != NULL) {
-        json_array_append_new(listener->faults, json_of_text(message));
+        json_array_append_new(listener->faults, fore_json_text(message));
         return;
     }
 

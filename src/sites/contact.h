@@ -44,6 +44,10 @@ FORE_MUST_USE enum fore_status fore_contact_choose(const struct fore_series *ser
                                                    struct fore_error *error);
 
 /* Takes NULL. */
+/* FORE_INVALID for a run that lies within the site. */
+FORE_MUST_USE enum fore_status fore_contact_check_apart(const struct fore_contact *contact,
+                                                        const char *run, struct fore_error *error);
+
 void fore_contact_close(struct fore_contact *contact);
 
 /* Gives a store an engine, so that it can make copies. */

@@ -58,6 +58,8 @@ static enum fore_status open_parts(struct fore_herald *herald, const struct fore
     enum fore_status status = fore_contact_open(&settings, options->site, &herald->contact, error);
 
     if (status == FORE_OK)
+        status = fore_contact_check_apart(herald->contact, series->url, error);
+    if (status == FORE_OK)
         status = fore_schedule_copy(&herald->schedule, options->schedule, error);
     if (status == FORE_OK)
         status = fore_stores_open(&settings, &herald->counters, &herald->stores, error);

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/observer.h"
 #include "base/parallel.h"
@@ -242,6 +243,13 @@ static enum fore_status report_damage(struct fore_contact *contact,
 /* Leaves the checkpoint NULL where the origin is to be read as a matter of course. */
 static enum fore_status open_at_site(struct visit *visit, struct fore_error *error)
 {
+    const char *address = visit->contact->address;
+
+    /* A mistyped folder would otherwise look like a site that has nothing yet. */
+    if (fore_url_is_path(address) && visit->given->settings.nodes[0] == 0 &&
+        access(address, F_OK) != 0)
+        return fore_fail_errno(error, "its folder");
+
     enum fore_status status = open_home(visit, error);
 
     if (status == FORE_OK)
@@ -268,11 +276,9 @@ static enum fore_status open_at_site(struct visit *visit, struct fore_error *err
 static bool can_be_copied(const struct fore_series *series, const struct fore_contact *contact)
 {
     struct fore_error ignored;
-    char *inside = fore_url_relative(contact->address, series->url);
-    bool can = inside == NULL && fore_store_check_writable(series->url, &ignored) == FORE_OK;
 
-    free(inside);
-    return can;
+    return fore_contact_check_apart(contact, series->url, &ignored) == FORE_OK &&
+           fore_store_check_writable(series->url, &ignored) == FORE_OK;
 }
 
 enum fore_status fore_series_visit(struct fore_series *series, const struct fore_visit_spec *spec,

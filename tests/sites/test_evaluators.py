@@ -169,6 +169,8 @@ def test_a_store_is_read_where_it_has_a_copy(run, tmp_path):
 
 
 def test_an_empty_run_and_a_lone_folder_are_as_without_a_site(run, node, bucket, tmp_path):
+    (tmp_path / "store").mkdir()
+
     save(tmp_path / "local", 5)
     shutil.copytree(next(tmp_path.glob("local/step-*")), tmp_path / "lone")
 

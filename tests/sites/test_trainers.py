@@ -271,3 +271,16 @@ def test_the_example(run, tmp_path):
 
     assert [step for step, _ in rows] == ["10", "20", "30"]
     assert float(rows[-1][1]) < float(rows[0][1])
+
+
+def test_a_site_that_holds_the_run_is_refused_and_a_missing_one_is_named(tmp_path):
+    url = tmp_path / "run"
+
+    for site in (url, tmp_path):
+        with pytest.raises(ff.InvalidError, match="the run lies within the site"):
+            Checkpointer(url, evaluate=ff.Evaluation(site, every=1))
+
+    Checkpointer(url).save(1, {"best": 2}).wait()
+
+    with pytest.warns(ff.ForefeedWarning, match="cpoies.*No such file"):
+        assert Checkpointer(url, site=tmp_path / "cpoies").read() == {"best": 2}
