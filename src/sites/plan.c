@@ -139,13 +139,17 @@ static bool is_outdated(const struct fore_copy *copy)
     const struct fore_copy_record *record = &copy->record;
     size_t count = fore_follower_commit_count(follower);
 
-    if (copy->commit.sequence == 0)
-        return !fore_save_id_equal(copy->commit.id, follower->attempt) ||
-               !fore_order_names(&follower->order, copy->commit.id.step);
-
     if (copy->stage == FORE_COPY_WHOLE && fore_copy_is_anothers(follower, record) &&
         record->touched_ns + record->ttl_ns < fore_wall_ns())
         return true;
+
+    /* The shelf may hold what is newer than all that is known of the origin. */
+    if (follower->status != FORE_OK)
+        return false;
+
+    if (copy->commit.sequence == 0)
+        return !fore_save_id_equal(copy->commit.id, follower->attempt) ||
+               !fore_order_names(&follower->order, copy->commit.id.step);
 
     /* An origin with no commits may be one that is not mounted, so it outdates nothing here. */
     return count > 0 && fore_rules_is_stale(fore_follower_commits(follower), count, &copy->commit);

@@ -293,6 +293,24 @@ def test_a_command_counts_only_its_own_copies_in_a_store_that_a_trainer_fills(tm
     assert listed(next(store.iterdir())) == [2, 3, 4, 5, 6, 7, 8]
 
 
+def test_a_site_that_is_cut_off_keeps_a_newer_copy_that_another_has_brought(far):
+    with far({"steps": [1], **ALL}, variables=["FOREFEED_ATTEMPTS=1"]) as site:
+        save(site.run, 1)
+        site.await_only([1])
+
+        site.link.down()
+        site.pause()
+        save(site.run, 2)
+        command("copy", site.run, site.store)
+        site.resume()
+
+        # Each is a look, and the second follows whatever came of the first.
+        for _ in range(2):
+            site.ask("POST", "/-/sites/surveys", body=b'{"run": "s3://runs/run"}')
+
+        assert site.listed() == [1, 2]
+
+
 @pytest.mark.parametrize("fault", [None, faults.corrupt(10), faults.answer(403, "AccessDenied")])
 def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_same(far, fault):
     elements = 13 * 2**20
