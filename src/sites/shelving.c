@@ -124,6 +124,12 @@ static void believe_shelf(struct fore_copy *copy)
     copy->is_listed = fore_catalog_find(catalog, copy->commit.id) != NULL;
     copy->is_recorded &= fore_catalog_has_mark(catalog, copy->commit.id, FORE_MARK_COPY);
 
+    /* Another process has finished what was given up here, so it is adopted and judged anew. */
+    if (copy->is_listed && copy->commit.sequence == 0) {
+        copy->stage = FORE_COPY_QUEUED;
+        copy->stopping = false;
+    }
+
     if (copy->stage == FORE_COPY_WHOLE && !copy->is_listed) {
         copy->stage = FORE_COPY_QUEUED;
         copy->is_doubted = false;

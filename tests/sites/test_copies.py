@@ -311,6 +311,25 @@ def test_a_site_that_is_cut_off_keeps_a_newer_copy_that_another_has_brought(far)
         assert site.listed() == [1, 2]
 
 
+def test_a_copy_that_was_given_up_in_its_save_counts_once_another_has_finished_it(far, proxy):
+    with far({"steps": [1]}) as site, Gate() as gate:
+        proxy.inject(gate, method="PUT", path="/commit-")
+        site.pause()
+
+        with Checkpointer(site.run, evaluate=Evaluation(site.store, steps=[2])) as checkpointer:
+            checkpointer.save(2, state_of(2))
+            wait_until(lambda: list(site.shelf.glob("catalog/*.lease*")))
+
+            site.resume()
+            assert site.offers() == site.offers() == {}
+
+            site.pause()
+            gate.open()
+
+        site.resume()
+        assert site.offers()[2]["state"] == "whole"
+
+
 @pytest.mark.parametrize("fault", [None, faults.corrupt(10), faults.answer(403, "AccessDenied")])
 def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_same(far, fault):
     elements = 13 * 2**20
