@@ -155,6 +155,18 @@ static bool is_outdated(const struct fore_copy *copy)
     return count > 0 && fore_rules_is_stale(fore_follower_commits(follower), count, &copy->commit);
 }
 
+/* Such a one is left on the shelf as it is. To finish it would undo what its owner has decided. */
+static bool is_none_of_ours(const struct fore_copy *copy)
+{
+    const struct fore_follower *follower = copy->follower;
+    bool is_wanted =
+        copy->asked_at_ns != 0 || fore_order_names(&follower->order, copy->commit.id.step);
+
+    return fore_copy_is_anothers(follower, &copy->record) && fore_copy_is_pending(copy) &&
+           !copy->is_running &&
+           (!is_wanted || fore_follower_offered(follower, copy->commit.id) == NULL);
+}
+
 static void review_copy(struct fore_follower *follower, struct fore_copy *copy,
                         struct fore_buffer *candidates)
 {
@@ -205,8 +217,12 @@ void fore_follower_plan(struct fore_follower *follower)
             add_candidate(follower, &commits[i], NULL, &list);
     }
 
-    for (struct fore_copy *copy = follower->copies; copy != NULL; copy = copy->next) {
-        if (copy->stage != FORE_COPY_LEAVING)
+    for (struct fore_copy *copy = follower->copies, *next; copy != NULL; copy = next) {
+        next = copy->next;
+
+        if (is_none_of_ours(copy))
+            fore_copy_free(copy);
+        else if (copy->stage != FORE_COPY_LEAVING)
             review_copy(follower, copy, &list);
     }
 

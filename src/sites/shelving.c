@@ -133,7 +133,7 @@ static void believe_shelf(struct fore_copy *copy)
     if (copy->stage == FORE_COPY_WHOLE && !copy->is_listed) {
         copy->stage = FORE_COPY_QUEUED;
         copy->is_doubted = false;
-        copy->read_at_ns = 0;
+        copy->asked_at_ns = copy->read_at_ns = 0;
         copy->done_bytes = 0;
     }
 }

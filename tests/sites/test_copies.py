@@ -330,6 +330,20 @@ def test_a_copy_that_was_given_up_in_its_save_counts_once_another_has_finished_i
         assert site.offers()[2]["state"] == "whole"
 
 
+def test_a_copy_that_anothers_schedule_has_dropped_is_not_brought_back(far):
+    with far() as site:
+        evaluation = Evaluation(site.store, every=1, keep=1)
+
+        for step in (1, 2):
+            with Checkpointer(site.run, evaluate=evaluation) as checkpointer:
+                checkpointer.save(step, state_of(step)).wait()
+
+            assert site.offers()[step]["state"] == "whole"
+
+        assert site.offers()[1]["state"] == "absent"
+        assert site.crossed_bytes() == site.report()["sites"][0]["copies"] == 0
+
+
 @pytest.mark.parametrize("fault", [None, faults.corrupt(10), faults.answer(403, "AccessDenied")])
 def test_a_large_file_starts_before_the_manifest_is_read_and_is_checked_all_the_same(far, fault):
     elements = 13 * 2**20
