@@ -16,6 +16,16 @@ struct fore_copy *fore_copy_find(const struct fore_follower *follower, struct fo
     return copy;
 }
 
+const struct fore_copy *fore_copy_foremost(const struct fore_follower *follower)
+{
+    for (const struct fore_copy *copy = follower->copies; copy != NULL; copy = copy->next) {
+        if (copy->is_running && fore_copy_is_pending(copy) && copy->commit.sequence != 0 &&
+            copy->record.reason != FORE_REASON_REQUEST)
+            return copy;
+    }
+    return NULL;
+}
+
 /* A run's copies are in the order of their saves. */
 struct fore_copy *fore_copy_add(struct fore_follower *follower, struct fore_save_id id)
 {

@@ -165,6 +165,8 @@ static void let_go(struct fore_follower *follower)
             join(copy);
     }
 
+    fore_follower_lease(follower);
+
     while (follower->copies != NULL)
         fore_copy_free(follower->copies);
 
@@ -259,6 +261,8 @@ static void act(struct fore_follower *follower)
     fore_shelving_record(follower);
     start_transfers(follower);
     fore_shelving_erase(follower, fore_site_is_crowded(follower->sites, follower->site));
+
+    fore_follower_lease(follower);
 
     if (follower->status == FORE_OK)
         fore_follower_book(follower);

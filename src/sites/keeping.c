@@ -42,7 +42,9 @@ static void keep_scheduled(struct fore_candidate *candidates, size_t count,
         if (!candidate->is_scheduled || !(candidate->is_whole || candidate->can_be_copied))
             continue;
 
-        uint64_t rivals = candidate->is_whole && !keeping.is_crowded ? newer_whole : newer;
+        /* Without the foremost, a link that is slower than the saves would finish none. */
+        bool awaits_successors = candidate->is_whole || candidate->is_foremost;
+        uint64_t rivals = awaits_successors && !keeping.is_crowded ? newer_whole : newer;
         uint64_t since_ns = fore_max(candidate->committed_ns, candidate->touched_ns);
 
         candidate->is_kept |= rivals < keeping.keep && is_fresh(since_ns, keeping.ttl_ns, now_ns);

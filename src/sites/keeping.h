@@ -15,7 +15,8 @@ struct fore_candidate {
 
     bool is_scheduled;
     bool is_requested;
-    bool is_awaited; /* by a reader, now */
+    bool is_awaited;  /* by a reader, now */
+    bool is_foremost; /* the oldest that is under way */
     bool is_whole;
     bool can_be_copied;
 

@@ -123,6 +123,7 @@ static void add_candidate(const struct fore_follower *follower, const struct for
         candidate.touched_ns = fore_max(candidate.touched_ns, copy->record.touched_ns);
         candidate.is_requested |= copy->record.reason == FORE_REASON_REQUEST;
         candidate.is_whole = copy->stage == FORE_COPY_WHOLE;
+        candidate.is_foremost = copy == fore_copy_foremost(follower);
         candidate.is_awaited = !candidate.is_whole && copy->asked_at_ns != 0 &&
                                fore_now_ns() - copy->asked_at_ns < AWAITED_NS;
 

@@ -1,5 +1,6 @@
 /* Keeps a follower's booking at the origin up to date. It is written only when it has changed, or
- * has to be renewed. */
+ * has to be renewed. A lease takes over for the one copy that goes on after the booking has ended.
+ */
 
 #include "sites/state.h"
 
@@ -93,4 +94,38 @@ void fore_follower_book(struct fore_follower *follower)
     }
 
     fore_booking_fini(&booking);
+}
+
+/* All zeros for none. */
+static struct fore_save_id choose_leased(const struct fore_follower *follower)
+{
+    const struct fore_copy *copy = fore_copy_foremost(follower);
+    uint64_t hold_ns = fore_order_schedule(&follower->order)->hold_ns;
+    bool needs_lease = copy != NULL && fore_follower_offered(follower, copy->commit.id) == NULL &&
+                       fore_wall_ns() < copy->commit.committed_ns + hold_ns &&
+                       fore_follower_may_write(follower);
+
+    return needs_lease ? copy->commit.id : (struct fore_save_id){0};
+}
+
+void fore_follower_lease(struct fore_follower *follower)
+{
+    const struct fore_series *origin = follower->origin;
+    struct fore_save_id id = choose_leased(follower);
+    struct fore_error error;
+
+    if (fore_save_id_equal(id, follower->leased))
+        return;
+
+    follower->leased = id;
+
+    pthread_mutex_unlock(&follower->sites->lock);
+    fore_beacon_close(follower->lease);
+    follower->lease = NULL;
+
+    if (id.started_ns != 0 &&
+        fore_lease_open(origin->stores, origin->url, id, origin->settings.lease_ns, false,
+                        &follower->lease, &error) != FORE_OK)
+        fore_warn("retention will not wait for a copy: %s", error.message);
+    pthread_mutex_lock(&follower->sites->lock);
 }

@@ -7,6 +7,7 @@
 #include "base/observer.h"
 #include "base/thread.h"
 #include "cache/haul.h"
+#include "checkpoint/beacon.h"
 #include "checkpoint/catalog.h"
 #include "sites/order.h"
 #include "sites/shelf.h"
@@ -96,6 +97,10 @@ struct fore_follower {
     bool is_booked;
     uint64_t booking_hash;
     uint64_t booking_due_ns;
+
+    /* On the foremost copy's checkpoint, once the origin has retired that. */
+    struct fore_beacon *lease;
+    struct fore_save_id leased;
 
     pthread_t thread;
     pthread_cond_t wake;
@@ -218,6 +223,9 @@ uint64_t fore_copy_saved_ns(const struct fore_copy *copy);
 uint64_t fore_site_used_bytes(const struct fore_sites *sites, const struct fore_site *site);
 bool fore_site_is_crowded(const struct fore_sites *sites, const struct fore_site *site);
 
+/* The oldest scheduled copy that is under way, or NULL. */
+const struct fore_copy *fore_copy_foremost(const struct fore_follower *follower);
+
 /* A new string, or NULL where there is no buffer. Needs no lock. */
 char *fore_copy_journals(const struct fore_copy *copy);
 
@@ -229,8 +237,9 @@ void fore_shelving_record(struct fore_follower *follower);
 void fore_shelving_withdraw(struct fore_follower *follower);
 void fore_shelving_erase(struct fore_follower *follower, bool is_crowded);
 
-/* In reserving.c. The first lets go of the lock in between. */
+/* In reserving.c. The first two let go of the lock in between. */
 void fore_follower_book(struct fore_follower *follower);
+void fore_follower_lease(struct fore_follower *follower);
 void fore_follower_list_arrived(const struct fore_follower *follower, struct fore_buffer *arrived);
 
 /* In transfer.c: a copy's thread. */

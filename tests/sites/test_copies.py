@@ -192,6 +192,28 @@ def test_retention_waits_for_a_pending_copy_and_no_longer(far):
         wait_until(is_let_go)
 
 
+def test_a_copy_that_later_saves_overtake_is_finished_and_held_until_then(far, bucket):
+    with far({"every": 1, "keep": 1, **ALL}) as site, Gate() as first, Gate() as second:
+        site.await_booking()
+
+        for step, gate in enumerate([first, second], 1):
+            site.link.inject(gate, path="/weights-")
+            save(site.run, step, keep=1)
+            gate.wait()
+
+        assert listed(site.run) == [2]
+        assert site.transfer(1).get("state") == "copying"
+        wait_until(lambda: bucket.keys_with("step-00000001", ".lease"))
+
+        first.open()
+        site.await_state(1)
+        assert site.seed() == 1
+        wait_until(lambda: not bucket.keys_with(".lease"))
+
+        second.open()
+        site.await_only([2])
+
+
 def test_retention_waits_only_up_to_its_bound(far):
     with far({"every": 2, "hold": "2s"}) as site:
         site.await_booking()

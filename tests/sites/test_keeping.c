@@ -42,6 +42,19 @@ static void an_old_copy_stays_until_its_successor_is_whole_unless_room_is_short(
     assert_int_equal(kept(all, 4, two, 10), 0xc);
 }
 
+static void the_foremost_copy_is_finished_unless_its_successors_are_whole(void **state)
+{
+    struct fore_candidate all[] = {scheduled(0, false), scheduled(1, false), scheduled(2, true),
+                                   scheduled(3, false)};
+
+    (void)state;
+    all[0].is_foremost = true;
+    assert_int_equal(kept(all, 4, two, 10), 0xd);
+
+    all[3].is_whole = true;
+    assert_int_equal(kept(all, 4, two, 10), 0xc);
+}
+
 static void a_read_renews_a_copy_and_one_that_expired_is_not_wanted_again(void **state)
 {
     struct fore_candidate all[] = {scheduled(1, true), scheduled(2, false)};
@@ -128,7 +141,8 @@ static size_t make_history(uint64_t seed, struct fore_commit *commits)
 
         struct fore_save_id id = {step, seed * COMMITS_MAX + i + 1};
 
-        commits[i] = (struct fore_commit){i + 1, .id = id, .past = fore_rules_extend_past(commits, i, id)};
+        commits[i] =
+            (struct fore_commit){i + 1, .id = id, .past = fore_rules_extend_past(commits, i, id)};
     }
     return turn_count;
 }
@@ -167,6 +181,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_old_copy_stays_until_its_successor_is_whole_unless_room_is_short),
+        cmocka_unit_test(the_foremost_copy_is_finished_unless_its_successors_are_whole),
         cmocka_unit_test(a_read_renews_a_copy_and_one_that_expired_is_not_wanted_again),
         cmocka_unit_test(requests_have_places_of_their_own_and_one_that_is_awaited_always_has),
         cmocka_unit_test(an_interval_is_learned_from_three_reads_and_follows_changes),
