@@ -295,6 +295,10 @@ static enum fore_status take_turn(void *context, size_t number, struct fore_erro
     if (status != FORE_OK)
         return status;
 
+    /* It holds memory of the channel's until then, even if no part needs it. */
+    if (number == 0)
+        fore_opening_settle(run->crossing->head_start);
+
     struct part part = find_part(passage, turn->part);
 
     if (cargo_of(passage)->receipts[turn->part].size_bytes != part.end - part.offset)

@@ -161,13 +161,17 @@ enum fore_status fore_opening_await(struct fore_opening *opening, struct fore_er
     return status;
 }
 
-bool fore_opening_give(struct fore_opening *opening, const char *name, struct fore_segment wanted)
+bool fore_opening_settle(struct fore_opening *opening)
 {
     struct fore_error ignored;
 
+    return fore_opening_await(opening, &ignored) == FORE_OK;
+}
+
+bool fore_opening_give(struct fore_opening *opening, const char *name, struct fore_segment wanted)
+{
     if (opening->name == NULL || strcmp(opening->name, name) != 0 ||
-        wanted.offset + wanted.length > opening->bytes.length ||
-        fore_opening_await(opening, &ignored) != FORE_OK)
+        wanted.offset + wanted.length > opening->bytes.length || !fore_opening_settle(opening))
         return false;
 
     memcpy(wanted.data, opening->bytes.data + wanted.offset, wanted.length);

@@ -57,6 +57,9 @@ FORE_MUST_USE enum fore_status fore_source_begin(struct fore_source_link *source
 FORE_MUST_USE enum fore_status fore_opening_await(struct fore_opening *opening,
                                                   struct fore_error *error);
 
+/* The same, where a failure is no error. Returns whether it has come. */
+bool fore_opening_settle(struct fore_opening *opening);
+
 /* Fills the segment if it lies within the opening of that object, once that has come. */
 bool fore_opening_give(struct fore_opening *opening, const char *name, struct fore_segment wanted);
 

@@ -66,6 +66,10 @@ def assert_tidy(site, step):
     assert site.seed() == step
 
 
+def journalled_parts(site):
+    return sum(each.read_text().count("receipt") for each in site.folder.rglob("journal"))
+
+
 def cut_link(site, step):
     site.link.down()
     site.await_state(step, "failed")
@@ -199,10 +203,7 @@ def test_parts_that_the_journal_has_outlast_a_power_cut_at_the_site(far, disk):
         save(site.run, 1, FOUR_PARTS)
         gate.wait()
 
-        def journalled():
-            return sum(each.read_text().count("receipt") for each in site.folder.rglob("journal"))
-
-        wait_until(lambda: journalled() >= 2)
+        wait_until(lambda: journalled_parts(site) >= 2)
         disk.cut_power()
         site.kill()
         disk.reboot()
@@ -241,6 +242,22 @@ def test_an_upload_that_the_site_has_lost_starts_that_file_over(far):
         shutil.rmtree(site.shelf)
         site.start()
         assert_tidy(site, 1)
+
+
+def test_a_head_start_that_no_part_needs_does_not_block_the_link(far):
+    """The head start is six parts long, and the journal says that those have crossed."""
+    with far(None, connections=1) as site, Gate() as gate:
+        save(site.run, 1, 7 * PART_BYTES // 4 - SMALL)
+        site.link.inject(gate, path="/weights-", skip=12)
+        site.fetch(1, wait=0)
+
+        wait_until(lambda: journalled_parts(site) == 6)
+        site.kill()
+
+        shutil.rmtree(site.shelf)
+        site.start()
+        site.fetch(1, wait=0)
+        site.await_state(1)
 
 
 def test_a_full_disk_is_named_holds_no_save_up_and_passes(far, disk):
