@@ -116,6 +116,8 @@ static void look(struct fore_follower *follower)
 
     enum fore_status status = fore_shelving_read(follower, &error);
 
+    follower->misses_shelf = status == FORE_UNAVAILABLE || status == FORE_IO;
+
     if (status == FORE_OK)
         status = read_origin(follower, &error);
 
@@ -272,7 +274,8 @@ static uint64_t next_look_ns(const struct fore_follower *follower)
 {
     uint64_t pause_ns = follower->site->spec.poll_ns;
 
-    if (follower->looked_at_ns != 0 && !fore_follower_is_active(follower))
+    if (follower->looked_at_ns != 0 && !follower->misses_shelf &&
+        !fore_follower_is_active(follower))
         return UINT64_MAX;
 
     if (follower->expects_since_ns != 0)

@@ -84,6 +84,7 @@ struct fore_follower {
     enum fore_status status;
     struct fore_error error;
     uint64_t round_trip_ns;      /* the least that one has taken at the origin */
+    bool misses_shelf;           /* which may have copies to finish, or to let expire */
     bool knows_origin;           /* one has succeeded */
     struct fore_buffer commits;  /* the origin's */
     struct fore_save_id attempt; /* the one that is being saved; all zeros for none */

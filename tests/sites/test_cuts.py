@@ -232,6 +232,24 @@ def test_a_request_and_a_notice_outlast_a_kill(far):
         assert site.transfer(2)["urgent"]
 
 
+def test_a_request_outlasts_a_restart_that_finds_the_sites_store_down(far, bucket):
+    store = f"{bucket.url}/copies"
+
+    with far(None, url=store, variables=["FOREFEED_ATTEMPTS=1"]) as site, Gate() as gate:
+        save(site.run, 1)
+        site.link.inject(gate, path="manifest")
+        site.fetch(1, wait=0)
+        gate.wait()
+        site.kill()
+
+        site.link.down()
+        site.start()
+        wait_until(lambda: any("cannot follow" in warning for warning in site.warnings()))
+
+        site.link.up()
+        site.await_state(1)
+
+
 def test_an_upload_that_the_site_has_lost_starts_that_file_over(far):
     with far(connections=1) as site, Gate() as gate:
         site.link.inject(gate, path="/weights-", skip=5)
