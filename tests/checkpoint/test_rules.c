@@ -31,8 +31,7 @@ static void a_later_start_wins_whatever_the_steps(void **state)
 
         assert_int_equal(judge(&commit, ticket, false), FORE_SUPERSEDED);
     }
-    assert_int_equal(judge(&commit, (struct fore_ticket){commit.id, 0, false}, true),
-                     FORE_COMMITTED);
+    assert_int_equal(judge(&commit, (struct fore_ticket){.id = commit.id}, true), FORE_COMMITTED);
 }
 
 static void a_commit_that_was_not_foreseen_stops_a_dead_jobs_save(void **state)
