@@ -155,9 +155,11 @@ def test_a_kill_before_or_after_each_write_to_a_bucket(bucket, minio, tmp_path, 
                     copying.kill()
 
             shelf = f"{site}/{bucket.keys()[0].split('/')[1]}"
-            assert (step in listed(shelf)) == (path == "/commit-" and after)
+            is_committed = path == "/commit-" and after
+            assert (step in listed(shelf)) == is_committed
 
-            folder = command("copy", *words[3:])["folder"]
+            # A copy that is whole keeps its tensors, and naming them again is warned of.
+            folder = command("copy", *((run, site) if is_committed else words[3:]))["folder"]
             parts = [each for each in link.requests if "partNumber=" in each.path]
 
             assert loaded_seed(folder) == step

@@ -56,7 +56,7 @@ def command(*words):
         [COMMAND, "checkpoint", *map(str, words), "--json"], capture_output=True, text=True
     )
 
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return json.loads(result.stdout)
 
 
