@@ -10,6 +10,7 @@
 #include "net/environment.h"
 #include "server/runs.h"
 #include "store/store.h"
+#include "store/url.h"
 
 #define NAME_BYTES_MAX 63
 #define FRESH_FOR_NS FORE_SECOND_NS

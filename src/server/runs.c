@@ -8,15 +8,6 @@
 #include "server/config_sites.h"
 #include "store/url.h"
 
-bool fore_folder_holds(const char *folder, const char *url)
-{
-    char *name = fore_url_relative(folder, url);
-    bool holds = name != NULL || strcmp(folder, url) == 0;
-
-    free(name);
-    return holds;
-}
-
 bool fore_url_is_mounted(const struct fore_node_config *config, const struct fore_key *key,
                          const char *url)
 {

@@ -6,9 +6,6 @@
 
 #include "server/config.h"
 
-/* Whether the URL is the folder's, or lies under it. Both are in normal form. */
-bool fore_folder_holds(const char *folder, const char *url);
-
 /* Whether one of the key's own mounts holds the URL. That anyone may read a mount does not count.
  */
 bool fore_url_is_mounted(const struct fore_node_config *config, const struct fore_key *key,

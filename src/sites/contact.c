@@ -146,14 +146,12 @@ static struct fore_site_settings describe_store(struct fore_contact *contact)
 enum fore_status fore_contact_check_apart(const struct fore_contact *contact, const char *run,
                                           struct fore_error *error)
 {
-    char *inside = fore_url_relative(contact->address, run);
-    bool is_apart = inside == NULL && strcmp(contact->address, run) != 0;
+    if (!fore_folder_holds(contact->address, run))
+        return FORE_OK;
 
-    free(inside);
-    return is_apart ? FORE_OK
-                    : fore_fail(error, FORE_INVALID,
-                                "the run lies within the site %s, which is only for copies",
-                                fore_url_show(contact->address).text);
+    return fore_fail(error, FORE_INVALID,
+                     "the run lies within the site %s, which is only for copies",
+                     fore_url_show(contact->address).text);
 }
 
 enum fore_status fore_contact_embed(struct fore_contact *contact,

@@ -384,25 +384,13 @@ enum fore_status fore_sites_fetch(struct fore_sites *sites, const struct fore_si
     return status;
 }
 
-static bool is_at_a_site(const struct fore_sites *sites, const char *url)
-{
-    for (size_t i = 0; i < sites->site_count; i++) {
-        size_t length = strlen(sites->sites[i].spec.url);
-
-        if (strncmp(url, sites->sites[i].spec.url, length) == 0 && url[length] == '/')
-            return true;
-    }
-    return false;
-}
-
 void fore_sites_note_read(struct fore_sites *sites, const char *url)
 {
     struct fore_follower *follower;
     struct fore_save_id id;
     struct fore_error ignored;
     const char *name;
-    char *run =
-        sites != NULL && !is_at_a_site(sites, url) ? fore_run_of_file(url, &id, &name) : NULL;
+    char *run = sites != NULL ? fore_run_of_file(url, &id, &name) : NULL;
 
     if (run == NULL || strcmp(name, FORE_CHECKPOINT_MANIFEST_NAME) != 0) {
         free(run);

@@ -93,8 +93,9 @@ FORE_MUST_USE enum fore_status fore_sites_fetch(struct fore_sites *sites,
                                                 const struct fore_site_request *request,
                                                 struct fore_offer *offer, struct fore_error *error);
 
-/* Somebody reads this URL. If it is the manifest of a run's checkpoint, the first site learns from
- * its step. Never waits, and is cheap for any other URL. Takes NULL sites. */
+/* Somebody reads this URL, which lies in no site. If it is the manifest of a run's checkpoint, the
+ * first site learns from its step. Never waits, and is cheap for any other URL. Takes NULL sites.
+ */
 void fore_sites_note_read(struct fore_sites *sites, const char *url);
 
 /* Waits until every run has been looked at once more, and no committed checkpoint is on its way.

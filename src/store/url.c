@@ -356,3 +356,12 @@ bool fore_url_has_secrets(const char *url)
 
     return fore_address_split(url, &address) && address.user.length + address.query.length > 0;
 }
+
+bool fore_folder_holds(const char *folder, const char *url)
+{
+    char *name = fore_url_relative(folder, url);
+    bool holds = name != NULL || strcmp(folder, url) == 0;
+
+    free(name);
+    return holds;
+}

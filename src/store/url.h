@@ -25,6 +25,9 @@ char *fore_url_parent(const char *url);
 /* The opposite of joining: a new relative name, or NULL if the URL is not under the folder. */
 char *fore_url_relative(const char *folder, const char *url);
 
+/* Whether the URL is the folder's, or lies under it. Both are in normal form. */
+bool fore_folder_holds(const char *folder, const char *url);
+
 /* The URL without its password and query, for messages. Returned by value. */
 struct fore_url_text {
     char text[1024];

@@ -30,17 +30,6 @@ def run(bucket, proxy, monkeypatch):
     return f"{bucket.url}/run"
 
 
-@pytest.fixture
-def node(run, bucket, tmp_path, monkeypatch):
-    with site_node(tmp_path, bucket, monkeypatch) as node:
-        yield node
-
-
-@pytest.fixture(params=["node", "store"])
-def site(request, tmp_path):
-    return request.getfixturevalue("node").url if request.param == "node" else tmp_path / "site"
-
-
 def assert_is_model(folder, seed):
     assert torch.equal(load_file(f"{folder}/model.safetensors")["w"], state_of(seed)["model"]["w"])
 

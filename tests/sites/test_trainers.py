@@ -36,17 +36,6 @@ def run(bucket, monkeypatch):
     return f"{bucket.url}/run"
 
 
-@pytest.fixture
-def node(run, bucket, tmp_path, monkeypatch):
-    with site_node(tmp_path, bucket, monkeypatch) as node:
-        yield node
-
-
-@pytest.fixture(params=["node", "store"])
-def site(request, tmp_path):
-    return request.getfixturevalue("node").url if request.param == "node" else tmp_path / "site"
-
-
 def bookings_in(bucket):
     return [key for key in bucket.keys() if "/catalog/booking" in key]  # noqa: SIM118
 
