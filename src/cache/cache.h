@@ -21,12 +21,16 @@
 struct fore_cache;
 struct fore_object;
 struct fore_intent;
+struct fore_tiering_settings;
 
 struct fore_cache_options {
     const struct fore_settings *settings; /* copied; its cache size of 0 means RAM only */
     uint64_t memory_bytes;                /* raised to hold two blocks */
     struct fore_counters *counters;
     const struct fore_observer *observer; /* hears the warnings of the cache's own threads */
+
+    /* Copied. Without it there is one folder, and no heat is kept. */
+    const struct fore_tiering_settings *tiering;
 };
 
 struct fore_object_spec {

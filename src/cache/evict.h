@@ -10,6 +10,10 @@
 /* A victim is the worst of about this many blocks, so the cost does not grow with the cache. */
 #define FORE_EVICT_SAMPLE 48
 
+/* Plans that need no reader to be alive. Their ticks are nanoseconds since 1970. */
+#define FORE_PLAN_DUE 1    /* the block is needed then */
+#define FORE_PLAN_PINNED 2 /* it stays until then */
+
 struct fore_next_use {
     uint64_t plan;
     uint64_t tick;

@@ -25,7 +25,7 @@ enum fore_status fore_checkpoint_create(const struct fore_settings *settings, ch
         return fore_fail_memory(error);
     }
 
-    struct fore_cache_options options = {settings, CACHE_MEMORY_BYTES, &made->counters, NULL};
+    struct fore_cache_options options = {settings, CACHE_MEMORY_BYTES, .counters = &made->counters};
 
     made->folder = folder;
     made->settings = *settings;

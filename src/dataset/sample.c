@@ -44,7 +44,7 @@ static enum fore_status get_reads(struct fore_dataset *dataset, struct fore_sing
         return fore_fail_memory(error);
 
     struct fore_settings settings = dataset->settings;
-    struct fore_cache_options options = {&settings, CACHE_BYTES, &fresh->counters, NULL};
+    struct fore_cache_options options = {&settings, CACHE_BYTES, .counters = &fresh->counters};
 
     settings.cache_size_bytes = 0;
     fresh->generation = fore_fork_generation();

@@ -39,7 +39,7 @@ enum fore_status fore_survey_cache_open(const struct fore_settings *settings,
                                         struct fore_error *error)
 {
     struct fore_settings without_folder = *settings;
-    struct fore_cache_options options = {&without_folder, CACHE_BYTES, counters, NULL};
+    struct fore_cache_options options = {&without_folder, CACHE_BYTES, .counters = counters};
 
     without_folder.cache_size_bytes = 0;
     return fore_cache_open(&options, cache, error);

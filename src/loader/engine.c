@@ -90,7 +90,7 @@ enum fore_status fore_engine_open(const struct fore_config *config, struct fore_
     opened->inputs.pool = fore_batch_pool_open(config, inputs->budget.depth);
 
     struct fore_cache_options options = {&config->settings, inputs->budget.cache_bytes, counters,
-                                         &opened->mailbox.observer};
+                                         .observer = &opened->mailbox.observer};
     enum fore_status status = opened->inputs.pool != NULL
                                   ? fore_cache_open(&options, &inputs->cache, error)
                                   : fore_fail_memory(error);

@@ -30,7 +30,7 @@ enum fore_status fore_namespace_open(const struct fore_namespace_options *option
     struct fore_namespace *opened = calloc(1, sizeof *opened);
     struct fore_cache_options cache = {options->settings,
                                        choose_memory_bytes(options->memory_bytes),
-                                       options->counters, options->observer};
+                                       options->counters, options->observer, options->tiering};
 
     *space = NULL;
     if (opened == NULL)

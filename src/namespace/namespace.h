@@ -15,7 +15,8 @@ struct fore_namespace_options {
     const struct fore_settings *settings; /* copied */
     uint64_t memory_bytes;                /* of the cache; FORE_SIZE_DEFAULT chooses */
     struct fore_counters *counters;
-    const struct fore_observer *observer; /* hears the warnings of background threads */
+    const struct fore_observer *observer;        /* hears the warnings of background threads */
+    const struct fore_tiering_settings *tiering; /* copied; NULL for the defaults */
 };
 
 struct fore_namespace_report {

@@ -50,7 +50,7 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
                               struct fore_error *error)
 {
     struct fore_namespace_options options = {&config->settings, config->memory_bytes,
-                                             &node->counters, &fore_log_observer};
+                                             &node->counters, &fore_log_observer, NULL};
     enum fore_status status = fore_namespace_open(&options, &node->space, error);
 
     if (status == FORE_OK)

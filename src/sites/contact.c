@@ -170,7 +170,7 @@ enum fore_status fore_contact_embed(struct fore_contact *contact,
     settings->connections = fore_max(settings->connections, options->connections);
 
     struct fore_cache_options cache = {settings, ENGINE_MEMORY_BYTES, &contact->counters,
-                                       options->observer};
+                                       .observer = options->observer};
     struct fore_site_settings site = describe_store(contact);
     enum fore_status status = fore_cache_open(&cache, &contact->cache, error);
     struct fore_sites_options engine = {.cache = contact->cache,

@@ -56,7 +56,7 @@ static void bench_open(struct bench *bench, const char *folder, uint64_t memory_
 
     *bench = (struct bench){0};
     assert_ok(fore_cache_open(
-        &(struct fore_cache_options){&settings, memory_bytes, &bench->counters, NULL},
+        &(struct fore_cache_options){&settings, memory_bytes, .counters = &bench->counters},
         &bench->cache, &error));
 
     fore_cache_join_plan(bench->cache, 1, 0, 0);
