@@ -14,6 +14,7 @@ struct fore_settings {
     char cache_dir[PATH_MAX]; /* empty for the user's cache folder */
     uint64_t cache_size_bytes;
     char remote_paths[PATH_MAX];
+    char access_log[PATH_MAX]; /* empty for none */
 
     char buffer_dir[PATH_MAX]; /* empty for the user's state folder */
     uint64_t rank_timeout_ns;

@@ -35,6 +35,7 @@ static const struct command *const commands[] = {
     &warm_command,
     &hint_command,
     &simulate_restore_command,
+    &simulate_tiers_command,
     &status_command,
     &drain_command,
 };
