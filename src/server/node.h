@@ -14,6 +14,7 @@ struct fore_node {
     struct fore_counters counters;
     struct fore_namespace *space;
     struct fore_warmer *warmer;
+    struct fore_pins *pins;
     struct fore_cluster *cluster;   /* NULL outside one */
     struct fore_handover *handover; /* likewise */
     struct fore_sites *sites;       /* NULL without any */
