@@ -1,0 +1,1 @@
+"""The cache's tiers and policies, beside libCacheSim's."""
