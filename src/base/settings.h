@@ -15,6 +15,7 @@ struct fore_settings {
     uint64_t cache_size_bytes;
     char remote_paths[PATH_MAX];
     char access_log[PATH_MAX]; /* empty for none */
+    uint64_t access_log_bytes;
 
     char buffer_dir[PATH_MAX]; /* empty for the user's state folder */
     uint64_t rank_timeout_ns;
