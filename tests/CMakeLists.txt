@@ -33,3 +33,5 @@ foreach(source ${programs})
     endif()
   endif()
 endforeach()
+
+target_compile_definitions(cache_recorder PRIVATE GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")

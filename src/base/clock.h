@@ -9,6 +9,7 @@
 #define FORE_MICROSECOND_NS UINT64_C(1000)
 #define FORE_MILLISECOND_NS UINT64_C(1000000)
 #define FORE_SECOND_NS (1000 * FORE_MILLISECOND_NS)
+#define FORE_DAY_NS (86400 * FORE_SECOND_NS)
 
 static inline uint64_t fore_clock_read_ns(clockid_t clock)
 {

@@ -3,6 +3,7 @@
 #include "format/text.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 
@@ -175,4 +176,14 @@ void fore_text_append_quoted(struct fore_buffer *command, const char *word)
             fore_buffer_append(command, word, 1);
     }
     fore_buffer_print(command, "'");
+}
+
+bool fore_text_is_among(struct fore_view text, const char *const *words)
+{
+    for (; *words != NULL; words++) {
+        if (text.length == strlen(*words) &&
+            strncasecmp((const char *)text.data, *words, text.length) == 0)
+            return true;
+    }
+    return false;
 }

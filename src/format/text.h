@@ -17,6 +17,9 @@ FORE_MUST_USE enum fore_status fore_text_check(struct fore_view text, struct for
 FORE_MUST_USE enum fore_status fore_integer_parse(struct fore_view text, int64_t *value,
                                                   struct fore_error *error);
 
+/* Whether it is one of the words, which end with NULL, in any case of ASCII letters. */
+bool fore_text_is_among(struct fore_view text, const char *const *words);
+
 /* The candidate that a mistyped word most likely meant, or NULL. */
 const char *fore_text_nearest(const char *word, const char *const *candidates, size_t count);
 
