@@ -59,4 +59,18 @@ static inline unsigned fore_bit_length(uint64_t value)
     return value == 0 ? 0 : 64 - (unsigned)__builtin_clzll(value);
 }
 
+/* Linear hashing, by which a table grows one bucket at a time: a hash's bucket among so many, and
+ * the bucket that a new one takes its share from. */
+static inline uint64_t fore_linear_bucket(uint64_t hash, uint64_t bucket_count)
+{
+    uint64_t mask = (UINT64_C(1) << fore_bit_length(bucket_count - 1)) - 1;
+
+    return (hash & mask) < bucket_count ? hash & mask : hash & (mask >> 1);
+}
+
+static inline uint64_t fore_linear_parent(uint64_t added)
+{
+    return added - (UINT64_C(1) << fore_bit_length(added >> 1));
+}
+
 #endif

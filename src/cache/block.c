@@ -89,6 +89,21 @@ struct fore_block *fore_block_find(const struct fore_object *object, uint64_t of
     return block;
 }
 
+struct fore_block_name fore_block_name_at(const struct fore_object *object, uint64_t offset)
+{
+    uint64_t start = offset - offset % FORE_BLOCK_BYTES;
+
+    return fore_block_name_of(object, start,
+                              fore_min(FORE_BLOCK_BYTES, object->size_bytes - start));
+}
+
+struct fore_block *fore_block_find_at(const struct fore_object *object, uint64_t offset)
+{
+    uint64_t start = offset - offset % FORE_BLOCK_BYTES;
+
+    return fore_block_find(object, start, fore_min(FORE_BLOCK_BYTES, object->size_bytes - start));
+}
+
 struct fore_block *fore_block_get(struct fore_object *object, uint64_t offset, uint64_t length)
 {
     struct fore_block *block = fore_block_find(object, offset, length);

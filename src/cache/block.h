@@ -12,6 +12,11 @@ struct fore_block_name fore_block_name_of(const struct fore_object *object, uint
 struct fore_block *fore_block_find(const struct fore_object *object, uint64_t offset,
                                    uint64_t length);
 
+/* The same two for the block that holds the offset, where an object is cut from its start. The
+ * name needs no lock. */
+struct fore_block_name fore_block_name_at(const struct fore_object *object, uint64_t offset);
+struct fore_block *fore_block_find_at(const struct fore_object *object, uint64_t offset);
+
 /* The block, made if it is not known. NULL without memory. */
 struct fore_block *fore_block_get(struct fore_object *object, uint64_t offset, uint64_t length);
 

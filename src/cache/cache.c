@@ -36,6 +36,14 @@ enum fore_status fore_cache_open(const struct fore_cache_options *options,
     enum fore_status status =
         fore_stores_open(&opened->settings, opened->counters, &opened->stores, error);
 
+    if (status == FORE_OK && options->tiering != NULL) {
+        opened->tiering = malloc(sizeof *opened->tiering);
+        if (opened->tiering != NULL)
+            *opened->tiering = *options->tiering;
+        else
+            status = fore_fail_memory(error);
+    }
+
     if (status != FORE_OK) {
         fore_cache_close(opened);
         return status;
@@ -44,6 +52,15 @@ enum fore_status fore_cache_open(const struct fore_cache_options *options,
     fore_stores_observe(opened->stores, opened->observer);
     *cache = opened;
     return FORE_OK;
+}
+
+static void record_end(struct fore_cache *cache, uint64_t plan)
+{
+    struct fore_access access = {FORE_ACCESS_END, fore_wall_ns(), .next_tick = FORE_TICK_NEVER,
+                                 .plan = plan};
+
+    if (plan != 0)
+        fore_recorder_note(cache->recorder, &access);
 }
 
 void fore_cache_close(struct fore_cache *cache)
@@ -63,8 +80,12 @@ void fore_cache_close(struct fore_cache *cache)
     fore_stores_close(cache->stores);
     fore_blocks_free_all(cache);
     fore_page_pool_fini(&cache->pool);
-    fore_disk_close(cache->disk);
+    fore_tiers_close(cache->tiers);
     fore_objects_free_all(cache);
+
+    record_end(cache, cache->clock.plan);
+    fore_recorder_close(cache->recorder);
+    free(cache->tiering);
 
     pthread_cond_destroy(&cache->arrival);
     pthread_cond_destroy(&cache->spill);
@@ -79,27 +100,42 @@ struct fore_stores *fore_cache_stores(struct fore_cache *cache)
     return cache->stores;
 }
 
-static void open_folder(struct fore_cache *cache)
+static void open_recorder(struct fore_cache *cache)
 {
-    struct fore_disk *disk;
+    struct fore_recorder *recorder;
     struct fore_error error;
 
-    if (cache->settings.cache_size_bytes == 0)
-        return;
+    if (fore_recorder_open(&cache->settings, cache->observer, &recorder, &error) == FORE_OK)
+        cache->recorder = recorder;
+    else
+        fore_warn("accesses are not recorded: %s", error.message);
+}
 
-    if (fore_disk_open(&cache->settings, cache->counters, &disk, &error) != FORE_OK) {
-        fore_warn("cannot use the cache folder, so only RAM is caching: %s", error.message);
-        return;
-    }
+static enum fore_status open_tiers(struct fore_cache *cache, struct fore_error *error)
+{
+    struct fore_cache_options options = {&cache->settings, cache->pool.total * FORE_PAGE_BYTES,
+                                         cache->counters, cache->observer, cache->tiering};
+    struct fore_tiers *tiers = fore_tiers_open(&options);
+
+    if (tiers == NULL)
+        return fore_fail_memory(error);
+
+    struct fore_disk *first = fore_tiers_first(tiers);
 
     pthread_mutex_lock(&cache->lock);
     struct fore_plan_clock clock = cache->clock;
     uint64_t member = cache->member;
     pthread_mutex_unlock(&cache->lock);
 
-    fore_disk_join_plan(disk, clock.plan, member);
-    fore_disk_advance_plan(disk, clock);
-    cache->disk = disk;
+    if (first != NULL) {
+        fore_disk_join_plan(first, clock.plan, member);
+        fore_disk_advance_plan(first, clock);
+    }
+
+    open_recorder(cache);
+    cache->tiers = tiers;
+    cache->disk = first;
+    return FORE_OK;
 }
 
 enum fore_status fore_cache_start(struct fore_cache *cache, struct fore_error *error)
@@ -108,11 +144,12 @@ enum fore_status fore_cache_start(struct fore_cache *cache, struct fore_error *e
 
     pthread_mutex_lock(&cache->start_lock);
 
-    if (cache->pool.arena == NULL) {
+    if (cache->pool.arena == NULL)
         status = fore_page_pool_init(&cache->pool, error);
-        if (status == FORE_OK)
-            open_folder(cache);
-    }
+    if (status == FORE_OK && cache->tiers == NULL)
+        status = open_tiers(cache, error);
+    if (status == FORE_OK)
+        status = fore_tiers_start(cache->tiers, error);
 
     size_t wanted = cache->disk != NULL ? FORE_COUNT_OF(cache->threads) : 1;
 
@@ -132,10 +169,10 @@ enum fore_status fore_cache_start(struct fore_cache *cache, struct fore_error *e
 uint64_t fore_cache_capacity_bytes(struct fore_cache *cache)
 {
     return cache->pool.total * FORE_PAGE_BYTES +
-           (cache->disk != NULL ? fore_disk_capacity_bytes(cache->disk) : 0);
+           (cache->disk != NULL ? fore_tiers_capacity_bytes(cache->tiers) : 0);
 }
 
-struct fore_cache_fill fore_cache_fill(struct fore_cache *cache)
+struct fore_cache_fill fore_cache_memory_fill(struct fore_cache *cache)
 {
     struct fore_cache_fill fill = {.memory_capacity_bytes = cache->pool.total * FORE_PAGE_BYTES};
 
@@ -144,9 +181,16 @@ struct fore_cache_fill fore_cache_fill(struct fore_cache *cache)
         fill.memory_bytes = (cache->pool.total - cache->pool.free) * FORE_PAGE_BYTES;
     pthread_mutex_unlock(&cache->lock);
 
+    return fill;
+}
+
+struct fore_cache_fill fore_cache_fill(struct fore_cache *cache)
+{
+    struct fore_cache_fill fill = fore_cache_memory_fill(cache);
+
     if (cache->disk != NULL) {
-        fill.folder_bytes = fore_disk_used_bytes(cache->disk);
-        fill.folder_capacity_bytes = fore_disk_capacity_bytes(cache->disk);
+        fill.folder_bytes = fore_tiers_used_bytes(cache->tiers);
+        fill.folder_capacity_bytes = fore_tiers_capacity_bytes(cache->tiers);
     }
     return fill;
 }
@@ -155,12 +199,16 @@ void fore_cache_join_plan(struct fore_cache *cache, uint64_t plan, uint64_t memb
                           uint64_t window_ticks)
 {
     pthread_mutex_lock(&cache->lock);
+    uint64_t former_plan = cache->clock.plan;
+
     cache->window_ticks = window_ticks;
     cache->clock.plan = plan;
     cache->member = member;
     cache->clock_shared_ns = 0;
     pthread_mutex_unlock(&cache->lock);
 
+    if (former_plan != plan)
+        record_end(cache, former_plan);
     if (cache->disk != NULL)
         fore_disk_join_plan(cache->disk, plan, member);
 }

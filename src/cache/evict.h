@@ -1,9 +1,9 @@
-/* Decides which block goes: the one that is needed last. Where nobody alive has said when a block
- * is needed, it goes before all others, the least recently used first. */
+/* When a block is needed next, by what those who are alive have declared. Pure. */
 
 #ifndef FORE_CACHE_EVICT_H
 #define FORE_CACHE_EVICT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,11 +35,16 @@ struct fore_forecast {
     uint64_t now_ns;
 };
 
+bool fore_evict_is_pinned(const struct fore_forecast *forecast, struct fore_next_use use);
+
+/* Whether the use still counts. A pin does too. */
+bool fore_evict_is_planned(const struct fore_forecast *forecast, struct fore_next_use use);
+
+/* How far off the use is. A pin is nearer than all, and one that is not planned further. */
 double fore_evict_wait_seconds(const struct fore_forecast *forecast, struct fore_next_use use);
 
-/* The place of the use that lies furthest off. There must be at least one. */
-size_t fore_evict_choose(const struct fore_forecast *forecast, const struct fore_next_use *uses,
-                         size_t count);
+/* The place of the clock that has been silent longest. */
+size_t fore_evict_stalest_clock(const struct fore_plan_clock *clocks, size_t count);
 
 /* What to remember when a plan names a next use for a block that already has one. */
 struct fore_next_use fore_evict_merge(const struct fore_forecast *forecast,

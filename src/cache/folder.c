@@ -3,6 +3,7 @@
 
 #include "cache/folder.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -123,4 +124,36 @@ enum fore_status fore_buffer_folder_find(const struct fore_settings *settings, c
                                          struct fore_error *error)
 {
     return find(&buffer_kind, settings->buffer_dir, settings, path, error);
+}
+
+bool fore_mount_point_is_there(const char *mount_point)
+{
+    char above[PATH_MAX];
+    struct stat own;
+    struct stat parent;
+
+    if (mount_point == NULL)
+        return true;
+
+    snprintf(above, sizeof above, "%.*s/", (int)(strrchr(mount_point, '/') - mount_point),
+             mount_point);
+
+    /* One that cannot be looked at has other trouble, which its next use will name. */
+    if (stat(mount_point, &own) != 0 || stat(above, &parent) != 0)
+        return errno != ENOENT;
+    return own.st_dev != parent.st_dev;
+}
+
+char *fore_mount_point_of(const char *path)
+{
+    char *point = realpath(path, NULL);
+
+    while (point != NULL && point[0] != 0 && !fore_mount_point_is_there(point))
+        *strrchr(point, '/') = 0;
+
+    if (point != NULL && point[0] != 0)
+        return point;
+
+    free(point);
+    return NULL;
 }

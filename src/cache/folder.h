@@ -18,4 +18,11 @@ FORE_MUST_USE enum fore_status fore_cache_folder_find_temporary(char **path,
 FORE_MUST_USE enum fore_status fore_buffer_folder_find(const struct fore_settings *settings,
                                                        char **path, struct fore_error *error);
 
+/* Where the file system that has the path is mounted, as a new string. NULL for the root's. */
+char *fore_mount_point_of(const char *path);
+
+/* False if it is only an empty place on the file system above it, which a cache must not fill.
+ * Takes NULL. */
+bool fore_mount_point_is_there(const char *mount_point);
+
 #endif

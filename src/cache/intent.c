@@ -41,12 +41,12 @@ static void hold(struct fore_block *block, const struct fore_intent_spec *spec)
 
 static bool find_file(struct fore_block *block, const struct fore_intent_spec *spec)
 {
-    struct fore_disk *disk = block->object->cache->disk;
+    struct fore_cache *cache = block->object->cache;
 
-    if (disk == NULL || (block->in_memory && !block->on_disk))
+    if (cache->disk == NULL || (block->in_memory && !block->on_disk))
         return false;
 
-    int descriptor = fore_disk_open_block(disk, block->name);
+    int descriptor = fore_tiers_open_block(cache->tiers, block->name, &block->folder);
     if (descriptor < 0)
         return false;
 
@@ -54,7 +54,10 @@ static bool find_file(struct fore_block *block, const struct fore_intent_spec *s
         fore_direct_read_ahead(descriptor, 0, fore_block_file_bytes(block->name.length));
 
     fore_descriptor_keep(&block->descriptor, descriptor);
-    fore_disk_set_next_use(disk, block->name, spec->tick);
+
+    /* A node's ticks only order its fetches. */
+    if (cache->tiering == NULL)
+        fore_tiers_set_next_use(cache->tiers, block->name, 0, spec->tick);
     return true;
 }
 
@@ -303,6 +306,7 @@ static void release_block(struct fore_cache *cache, struct fore_block *block, ui
 
     pthread_mutex_lock(&cache->lock);
 
+    struct fore_plan_clock clock = cache->clock;
     bool last = --block->intents == 0;
     bool tell_folder = last && block->on_disk;
 
@@ -325,7 +329,14 @@ static void release_block(struct fore_cache *cache, struct fore_block *block, ui
     pthread_mutex_unlock(&cache->lock);
 
     if (tell_folder)
-        fore_disk_set_next_use(cache->disk, name, next_tick);
+        fore_tiers_set_next_use(cache->tiers, name, 0, next_tick);
+
+    /* A node records its loans instead. */
+    if (last && cache->recorder != NULL && cache->tiering == NULL)
+        fore_recorder_note(cache->recorder,
+                           &(struct fore_access){FORE_ACCESS_READ, fore_wall_ns(), name,
+                                                 name.length, next_tick, clock.plan, clock.tick,
+                                                 clock.ticks_per_second});
 }
 
 void fore_intent_release(struct fore_intent *intent, uint64_t next_tick)

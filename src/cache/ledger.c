@@ -53,13 +53,6 @@ static uint64_t bucket_offset(uint64_t number)
     return (number + 1) * PAGE_BYTES;
 }
 
-static uint64_t bucket_of(struct fore_digest key, uint64_t bucket_count)
-{
-    uint64_t mask = (UINT64_C(1) << fore_bit_length(bucket_count - 1)) - 1;
-
-    return (key.low & mask) < bucket_count ? key.low & mask : key.low & (mask >> 1);
-}
-
 static bool read_bucket(struct fore_ledger *ledger, uint64_t number, struct bucket *bucket)
 {
     ledger->failed = ledger->failed || fore_file_read(ledger->descriptor, bucket, sizeof *bucket,
@@ -90,11 +83,22 @@ void fore_ledger_reset(struct fore_ledger *ledger)
 {
     static const struct bucket empty;
 
-    ledger->header = (struct fore_ledger_header){.boot = ledger->boot, .bucket_count = 1};
-    ledger->failed = ftruncate(ledger->descriptor, 0) != 0;
+    ledger->header = (struct fore_ledger_header){
+        .boot = ledger->boot, .survey = fore_random_next(&ledger->random) | 1, .bucket_count = 1};
+    ledger->failed = false;
 
     fore_ledger_mark_changing(ledger);
     write_at(ledger, &empty, sizeof empty, bucket_offset(0));
+}
+
+void fore_ledger_end_survey(struct fore_ledger *ledger)
+{
+    fore_ledger_mark_changing(ledger);
+    ledger->header.survey = 0;
+
+    if (!ledger->failed &&
+        ftruncate(ledger->descriptor, (off_t)bucket_offset(ledger->header.bucket_count)) != 0)
+        ledger->failed = true;
 }
 
 void fore_ledger_mark_changing(struct fore_ledger *ledger)
@@ -138,7 +142,7 @@ static bool locate(struct fore_ledger *ledger, struct fore_digest key,
                    struct fore_ledger_entry *entry, uint64_t *offset)
 {
     struct bucket bucket;
-    uint64_t number = bucket_of(key, ledger->header.bucket_count);
+    uint64_t number = fore_linear_bucket(key.low, ledger->header.bucket_count);
 
     if (!read_bucket(ledger, number, &bucket))
         return false;
@@ -163,7 +167,7 @@ bool fore_ledger_find(struct fore_ledger *ledger, struct fore_digest key,
 static void add_bucket(struct fore_ledger *ledger)
 {
     uint64_t added = ledger->header.bucket_count;
-    uint64_t parent = added - (UINT64_C(1) << fore_bit_length(added >> 1));
+    uint64_t parent = fore_linear_parent(added);
     struct bucket staying;
     struct bucket moving = {0};
 
@@ -172,7 +176,7 @@ static void add_bucket(struct fore_ledger *ledger)
 
     for (size_t i = 0; i < FORE_LEDGER_BUCKET_ENTRIES; i++) {
         if (staying.entries[i].length != 0 &&
-            bucket_of(staying.entries[i].key, added + 1) == added) {
+            fore_linear_bucket(staying.entries[i].key.low, added + 1) == added) {
             moving.entries[i] = staying.entries[i];
             staying.entries[i] = (struct fore_ledger_entry){0};
         }
@@ -244,10 +248,10 @@ size_t fore_ledger_sample(struct fore_ledger *ledger, struct fore_ledger_entry *
 void fore_ledger_put_clock(struct fore_ledger *ledger, struct fore_plan_clock clock)
 {
     struct fore_plan_clock *clocks = ledger->header.clocks;
-    size_t chosen = 0;
+    size_t chosen = fore_evict_stalest_clock(clocks, FORE_LEDGER_PLANS);
 
-    for (size_t i = 0; i < FORE_LEDGER_PLANS && clocks[chosen].plan != clock.plan; i++) {
-        if (clocks[i].plan == clock.plan || clocks[i].updated_ns < clocks[chosen].updated_ns)
+    for (size_t i = 0; i < FORE_LEDGER_PLANS; i++) {
+        if (clocks[i].plan == clock.plan)
             chosen = i;
     }
 

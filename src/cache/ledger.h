@@ -26,6 +26,7 @@ struct fore_ledger_header {
     uint64_t check;
     uint64_t boot;
     uint64_t changing;
+    uint64_t survey; /* names the one that is filling the table again; 0 once it is whole */
     uint64_t bucket_count;
     uint64_t entry_count;
     uint64_t used_bytes;
@@ -47,7 +48,10 @@ uint64_t fore_ledger_cost_bytes(uint64_t length);
 
 /* Reads the header. False if the table must be reset and filled again. */
 bool fore_ledger_begin(struct fore_ledger *ledger);
+
+/* Empties the table, at once whatever its size, and begins a survey. */
 void fore_ledger_reset(struct fore_ledger *ledger);
+void fore_ledger_end_survey(struct fore_ledger *ledger);
 
 /* Comes before any change to the set of files or entries, so that a crash is noticed. */
 void fore_ledger_mark_changing(struct fore_ledger *ledger);

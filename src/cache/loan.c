@@ -33,6 +33,7 @@ struct want {
     struct fore_segment segment; /* its data may be NULL */
     uint64_t block_offset;
     uint64_t block_length;
+    bool is_probe;
 };
 
 uint64_t fore_tick_after(uint64_t delay_ns)
@@ -46,7 +47,7 @@ static struct want want_of(struct fore_object *object, uint64_t offset, uint64_t
     uint64_t end = fore_min(start + FORE_BLOCK_BYTES, object->size_bytes);
 
     return (struct want){
-        object, {offset, fore_min(length, end - offset), data}, start, end - start};
+        object, {offset, fore_min(length, end - offset), data}, start, end - start, false};
 }
 
 static struct fore_block *find(const struct want *want)
@@ -84,6 +85,11 @@ static void note_read(struct fore_block *block, const struct want *want, struct 
     block->unread_bytes -= (uint32_t)loan->missed_bytes;
     want->object->reread_bytes += want->segment.length - loan->missed_bytes;
 
+    /* With more heat, a folder that refused it may take it. */
+    block->offered = false;
+    if (block->declared.plan == FORE_PLAN_DUE && !want->is_probe)
+        block->declared = (struct fore_next_use){0};
+
     block->served = block->unread_bytes > 0 || !(block->on_disk || block->spilling) ||
                     deserves_memory(want->object);
 }
@@ -109,6 +115,19 @@ static bool lend_pages(struct fore_block *block, const struct want *want, struct
     return true;
 }
 
+/* The block is lent, and so stays. */
+static void tell_folder(struct fore_cache *cache, struct fore_block *block)
+{
+    if (fore_tiers_set_next_use(cache->tiers, block->name, 0, FORE_TICK_NEVER)) {
+        fore_tiers_consider(cache->tiers, block->name);
+        return;
+    }
+
+    pthread_mutex_lock(&cache->lock);
+    fore_spill_again(block);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 static bool lend_at_once(const struct want *want, struct fore_loan *loan)
 {
     struct fore_cache *cache = want->object->cache;
@@ -116,15 +135,15 @@ static bool lend_at_once(const struct want *want, struct fore_loan *loan)
     pthread_mutex_lock(&cache->lock);
     struct fore_block *block = find(want);
     bool lent = lend_pages(block, want, loan);
-    bool tell =
-        lent && block->on_disk && block->touched_ns - block->told_folder_ns > TELLING_PERIOD_NS;
+    bool tell = lent && cache->disk != NULL && !want->is_probe &&
+                block->touched_ns - block->told_folder_ns > TELLING_PERIOD_NS;
 
     if (tell)
         block->told_folder_ns = block->touched_ns;
     pthread_mutex_unlock(&cache->lock);
 
     if (tell)
-        fore_disk_set_next_use(cache->disk, block->name, FORE_TICK_NEVER);
+        tell_folder(cache, block);
     return lent;
 }
 
@@ -163,6 +182,9 @@ static enum fore_status read_intent(struct fore_intent *intent, const struct wan
     pthread_mutex_lock(&cache->lock);
     struct fore_block *block = find(want);
     bool at_hand = block->in_memory || block->on_disk;
+
+    if (!block->in_memory)
+        loan->place = block->on_disk ? block->folder : FORE_AT_ORIGIN;
 
     block->served = true;
     if (deserves_memory(want->object) &&
@@ -203,7 +225,7 @@ static enum fore_status read_slowly(const struct want *want, void (*waiting)(boo
 
     /* The block may have been staged, and arrived all the same. */
     fore_cache_submit(want->object->cache);
-    fore_intent_release(intent, FORE_TICK_NEVER);
+    fore_intent_release(intent, want->is_probe ? spec.tick : FORE_TICK_NEVER);
     return status;
 }
 
@@ -224,6 +246,38 @@ static void forget(struct fore_loan *loan)
     loan->copy = NULL;
 }
 
+static enum fore_status read_cached(const struct want *want, void (*waiting)(bool),
+                                    struct fore_loan *loan, struct fore_error *error)
+{
+    loan->place = FORE_IN_MEMORY;
+    return lend_at_once(want, loan) ? FORE_OK : read_slowly(want, waiting, loan, error);
+}
+
+/* Its heat comes first, since a folder may judge it while it is still being read. */
+static enum fore_status read_and_note(const struct want *want, void (*waiting)(bool),
+                                      struct fore_loan *loan, struct fore_error *error)
+{
+    struct fore_cache *cache = want->object->cache;
+    struct fore_access access = {FORE_ACCESS_READ, fore_wall_ns(),
+                                 fore_block_name_at(want->object, want->block_offset),
+                                 (uint32_t)loan->length, .next_tick = FORE_TICK_NEVER};
+
+    fore_tiers_note_read(cache->tiers, access.name, loan->length);
+
+    enum fore_status status = read_cached(want, waiting, loan, error);
+
+    if (status != FORE_OK)
+        return status;
+
+    fore_recorder_note(cache->recorder, &access);
+    fore_tiers_count_read(cache->tiers, FORE_AT_ORIGIN, loan->missed_bytes);
+    fore_tiers_count_read(cache->tiers, loan->place, loan->length - loan->missed_bytes);
+
+    if (loan->place > 0)
+        fore_tiers_consider(cache->tiers, access.name);
+    return FORE_OK;
+}
+
 static enum fore_status serve(const struct want *want, void (*waiting)(bool),
                               struct fore_loan *loan, struct fore_error *error)
 {
@@ -235,8 +289,10 @@ static enum fore_status serve(const struct want *want, void (*waiting)(bool),
 
     if (want->object->local)
         status = read_in_place(want, loan, error);
-    else if (!lend_at_once(want, loan))
-        status = read_slowly(want, waiting, loan, error);
+    else if (want->is_probe)
+        status = read_cached(want, waiting, loan, error);
+    else
+        status = read_and_note(want, waiting, loan, error);
 
     if (status != FORE_OK)
         fore_loan_end(loan);
@@ -263,6 +319,21 @@ enum fore_status fore_object_copy(struct fore_object *object, uint64_t offset, u
 
     for (size_t i = 0; i < loan->part_count; i++)
         data = mempcpy(data, loan->parts[i].iov_base, loan->parts[i].iov_len);
+
+    fore_loan_end(loan);
+    return status;
+}
+
+enum fore_status fore_object_probe(struct fore_object *object, uint64_t offset,
+                                   void (*waiting)(bool), struct fore_loan *loan,
+                                   struct fore_error *error)
+{
+    uint8_t byte;
+    struct want want = want_of(object, offset, 1, &byte);
+
+    want.is_probe = true;
+
+    enum fore_status status = serve(&want, waiting, loan, error);
 
     fore_loan_end(loan);
     return status;
@@ -310,7 +381,7 @@ static bool is_in_folder(const struct want *want, bool reads_ahead)
         return false;
 
     pthread_mutex_unlock(&cache->lock);
-    int descriptor = fore_disk_open_block(cache->disk, name);
+    int descriptor = fore_tiers_open_block(cache->tiers, name, NULL);
 
     if (descriptor >= 0) {
         fore_direct_read_ahead(descriptor, 0, reads_ahead ? fore_block_file_bytes(name.length) : 0);
@@ -422,9 +493,10 @@ bool fore_object_evict(struct fore_object *object, uint64_t offset)
     }
     pthread_mutex_unlock(&cache->lock);
 
-    if (is_free && cache->disk != NULL)
-        fore_disk_remove(cache->disk,
-                         fore_block_name_of(object, want.block_offset, want.block_length));
+    if (is_free) {
+        fore_tiers_remove(cache->tiers, fore_block_name_at(object, offset));
+        fore_tiers_forget(cache->tiers, fore_block_name_at(object, offset));
+    }
     return is_free;
 }
 

@@ -14,6 +14,7 @@ struct fore_loan {
     size_t part_count;
     uint64_t length;
     uint64_t missed_bytes; /* fetched for it, or ahead of it */
+    int place;             /* where the rest lay: see tiers.h */
 
     struct fore_block *block; /* whose pages they are */
     uint8_t *copy;            /* or else memory of the loan's own */
@@ -29,6 +30,11 @@ FORE_MUST_USE enum fore_status fore_object_lend(struct fore_object *object, uint
 FORE_MUST_USE enum fore_status fore_object_copy(struct fore_object *object, uint64_t offset,
                                                 uint64_t length, void (*waiting)(bool), void *data,
                                                 struct fore_loan *loan, struct fore_error *error);
+
+/* The same for one byte, to see that the block can be had. It does not count as a use. */
+FORE_MUST_USE enum fore_status fore_object_probe(struct fore_object *object, uint64_t offset,
+                                                 void (*waiting)(bool), struct fore_loan *loan,
+                                                 struct fore_error *error);
 
 /* A loan of new memory, for the caller to fill. NULL without any. */
 void *fore_loan_allocate(struct fore_loan *loan, uint64_t length);

@@ -141,8 +141,12 @@ static bool may_give_way(const struct fore_block *victim, const struct fore_bloc
     if (victim == newcomer || victim->flying != 0 || victim->spilling || victim->readers > 0 ||
         victim->loans > 0)
         return false;
+
+    /* A node's folders turn blocks away, and those must not keep RAM from the ones in use. */
+    bool is_used_up = victim->object->cache->tiering != NULL && victim->unread_bytes == 0;
+
     if (claim == FORE_ROOM_SPARE)
-        return victim->on_disk && victim->intents == 0;
+        return (victim->on_disk || is_used_up) && victim->intents == 0;
 
     bool blocked = newcomer->priority == FORE_PRIORITY_BLOCKED;
 
@@ -154,12 +158,24 @@ static bool may_give_way(const struct fore_block *victim, const struct fore_bloc
            victim->tick > newcomer->tick;
 }
 
+/* A declared use is the folder's to keep, if it has the block. */
+static struct fore_holding holding_of(const struct fore_block *block)
+{
+    struct fore_next_use use = {.plan = block->object->cache->clock.plan, .tick = block->tick};
+
+    if (block->declared.plan != 0 && !block->on_disk)
+        use = block->declared;
+
+    use.touched_ns = block->touched_ns;
+    return (struct fore_holding){block->name, use};
+}
+
 static struct fore_block *choose_victim(const struct fore_block *newcomer,
                                         enum fore_room_claim claim)
 {
     struct fore_cache *cache = newcomer->object->cache;
     struct fore_block *candidates[FORE_EVICT_SAMPLE];
-    struct fore_next_use uses[FORE_EVICT_SAMPLE];
+    struct fore_holding holdings[FORE_EVICT_SAMPLE];
     struct fore_block *copy_in_use = NULL;
 
     size_t resident_count = cache->residents.count;
@@ -178,15 +194,21 @@ static struct fore_block *choose_victim(const struct fore_block *newcomer,
             copy_in_use = block;
 
         candidates[count] = block;
-        uses[count++] = (struct fore_next_use){cache->clock.plan, block->tick, block->touched_ns};
+        holdings[count++] = holding_of(block);
     }
 
     if (count == 0 || copy_in_use != NULL)
         return copy_in_use;
 
-    struct fore_forecast forecast = {&cache->clock, 1, fore_wall_ns()};
+    struct fore_shared_history *shared = fore_tiers_history(cache->tiers);
+    struct fore_judge judge = {{&cache->clock, 1, fore_wall_ns()},
+                               shared != NULL ? shared->history : NULL};
 
-    return candidates[fore_evict_choose(&forecast, uses, count)];
+    fore_shared_history_lock(shared);
+    size_t chosen = fore_standing_choose_in_memory(&judge, holdings, count);
+    fore_shared_history_unlock(shared);
+
+    return candidates[chosen];
 }
 
 bool fore_memory_make_room(const struct fore_block *block, size_t page_count,

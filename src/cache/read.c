@@ -57,7 +57,8 @@ static enum outcome copy_from_file(struct fore_block *block, const struct fore_s
     bool was_open = descriptor >= 0;
 
     if (!was_open)
-        descriptor = fore_disk_open_block(block->object->cache->disk, block->name);
+        descriptor =
+            fore_tiers_open_block(block->object->cache->tiers, block->name, &block->folder);
     if (descriptor < 0)
         return errno == ENOENT ? FILE_GONE : FILE_DAMAGED;
 
@@ -151,7 +152,7 @@ void fore_block_distrust(struct fore_block *block)
 
         if (cache->disk != NULL) {
             pthread_mutex_unlock(&cache->lock);
-            fore_disk_remove(cache->disk, block->name);
+            fore_tiers_remove(cache->tiers, block->name);
             pthread_mutex_lock(&cache->lock);
         }
 
@@ -255,6 +256,7 @@ enum fore_status fore_block_read(struct fore_block *block, const struct fore_seg
             /* A disk that damages the block twice over is not given it a third time. */
             block->shuns_disk = damaged_before;
             damaged_before = true;
+            fore_tiers_suspect(block->object->cache->tiers);
             fore_block_distrust(block);
         }
 

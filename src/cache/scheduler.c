@@ -130,14 +130,15 @@ static bool board_successor(struct fore_cache *cache, struct fetch *fetch,
     return true;
 }
 
-static enum claim_outcome claim(const struct fore_cache *cache, struct fore_block_name name)
+static enum claim_outcome claim(const struct fore_cache *cache, struct fore_block *block)
 {
+    struct fore_block_name name = block->name;
     bool only_looks = is_in_cluster(cache);
 
     if (!only_looks && !fore_disk_claim(cache->disk, name))
         return CLAIM_BUSY;
 
-    int descriptor = fore_disk_open_block(cache->disk, name);
+    int descriptor = fore_tiers_open_block(cache->tiers, name, &block->folder);
     if (descriptor < 0)
         return CLAIM_TAKEN;
 
@@ -177,7 +178,7 @@ static void claim_members(struct fore_cache *cache, struct fetch *fetch)
     pthread_mutex_unlock(&cache->lock);
     for (; kept < fetch->member_count; kept++) {
         if (fetch->members[kept].must_claim)
-            outcome = claim(cache, fetch->members[kept].block->name);
+            outcome = claim(cache, fetch->members[kept].block);
         if (outcome != CLAIM_TAKEN)
             break;
     }

@@ -8,14 +8,12 @@
 void fore_object_keep(struct fore_object *object, uint64_t offset)
 {
     struct fore_cache *cache = object->cache;
-    uint64_t start = offset - offset % FORE_BLOCK_BYTES;
 
     if (object->local || cache->disk == NULL)
         return;
 
     pthread_mutex_lock(&cache->lock);
-    struct fore_block *block =
-        fore_block_find(object, start, fore_min(FORE_BLOCK_BYTES, object->size_bytes - start));
+    struct fore_block *block = fore_block_find_at(object, offset);
 
     if (block != NULL && block->passing) {
         block->passing = false;
@@ -28,8 +26,6 @@ void fore_object_keep(struct fore_object *object, uint64_t offset)
 void fore_object_shield(struct fore_object *object, uint64_t offset, uint64_t until_ns)
 {
     struct fore_cache *cache = object->cache;
-    uint64_t start = offset - offset % FORE_BLOCK_BYTES;
-    uint64_t length = fore_min(FORE_BLOCK_BYTES, object->size_bytes - start);
 
     if (object->local)
         return;
@@ -37,7 +33,7 @@ void fore_object_shield(struct fore_object *object, uint64_t offset, uint64_t un
     fore_object_keep(object, offset);
 
     pthread_mutex_lock(&cache->lock);
-    struct fore_block *block = fore_block_find(object, start, length);
+    struct fore_block *block = fore_block_find_at(object, offset);
 
     /* RAM is better spent on what is being read than on what the folder has. */
     if (block != NULL && !block->on_disk)
@@ -45,5 +41,5 @@ void fore_object_shield(struct fore_object *object, uint64_t offset, uint64_t un
     pthread_mutex_unlock(&cache->lock);
 
     if (cache->disk != NULL)
-        fore_disk_touch(cache->disk, fore_block_name_of(object, start, length), until_ns);
+        fore_tiers_touch(cache->tiers, fore_block_name_at(object, offset), until_ns);
 }

@@ -5,8 +5,13 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cache/block.h"
 #include "cache/memory.h"
+
+/* With this share of RAM waiting to be written, the folders are not keeping up. */
+#define BURST_SHARE 8
+#define BURST_BYTES_LEAST (16 * FORE_MIB)
 
 void fore_spill_start(struct fore_block *block, bool leaving)
 {
@@ -16,6 +21,7 @@ void fore_spill_start(struct fore_block *block, bool leaving)
     block->spilling = true;
     block->leaving = leaving;
     cache->pool.leaving += leaving ? page_count : 0;
+    cache->spilling_bytes += block->name.length;
 
     block->next_spilling = NULL;
     if (cache->first_spilling == NULL)
@@ -25,6 +31,15 @@ void fore_spill_start(struct fore_block *block, bool leaving)
     cache->last_spilling = block;
 
     pthread_cond_signal(&cache->spill);
+}
+
+void fore_spill_again(struct fore_block *block)
+{
+    if (!block->in_memory || block->spilling || block->shuns_disk || block->passing)
+        return;
+
+    block->on_disk = false;
+    fore_spill_start(block, false);
 }
 
 static void finish(struct fore_cache *cache, struct fore_block *block,
@@ -37,6 +52,7 @@ static void finish(struct fore_cache *cache, struct fore_block *block,
     block->on_disk = stored;
     block->offered = outcome == FORE_DISK_REFUSED;
     cache->pool.leaving -= block->leaving ? page_count : 0;
+    cache->spilling_bytes -= block->name.length;
 
     /* Large reads come as fast from the kernel's copy of the file, so ours can be reused. */
     bool is_spare = !block->small_reads && !block->served;
@@ -48,22 +64,46 @@ static void finish(struct fore_cache *cache, struct fore_block *block,
     pthread_cond_signal(&cache->schedule);
 }
 
+static bool is_same_use(struct fore_next_use first, struct fore_next_use second)
+{
+    return first.plan == second.plan && first.tick == second.tick;
+}
+
+static struct fore_next_use use_of(const struct fore_block *block)
+{
+    struct fore_next_use use = {.tick = block->tick};
+
+    if (block->declared.plan != 0)
+        use = block->declared;
+
+    use.touched_ns = fore_wall_ns();
+    return use;
+}
+
 static void write_block(struct fore_cache *cache, struct fore_block *block)
 {
-    enum fore_admission admission = block->leaving ? FORE_ADMIT_IF_SOONER : FORE_ADMIT_IF_ROOM;
-    uint64_t tick = block->tick;
+    struct fore_offer offer = {{block->name, use_of(block)},
+                               block->pages,
+                               .admission =
+                                   block->leaving ? FORE_ADMIT_IF_SOONER : FORE_ADMIT_IF_ROOM};
+    struct fore_next_use *use = &offer.holding.use;
+    enum fore_disk_outcome outcome = FORE_DISK_REFUSED;
+    bool is_burst = cache->spilling_bytes >
+                    fore_max(cache->pool.total * FORE_PAGE_BYTES / BURST_SHARE, BURST_BYTES_LEAST);
 
-    pthread_mutex_unlock(&cache->lock);
-    enum fore_disk_outcome outcome =
-        fore_disk_store(cache->disk, block->name, block->pages, tick, admission);
-    pthread_mutex_lock(&cache->lock);
-
-    /* The block may have been used up meanwhile, and have a new next use. */
-    while (outcome == FORE_DISK_STORED && tick != block->tick) {
-        tick = block->tick;
+    /* Meanwhile the block may have been used up and have a new next use, or have been pinned. */
+    for (bool is_news = true; is_news;) {
         pthread_mutex_unlock(&cache->lock);
-        fore_disk_set_next_use(cache->disk, block->name, tick);
+        if (outcome == FORE_DISK_STORED)
+            fore_tiers_set_next_use(cache->tiers, block->name, use->plan, use->tick);
+        else
+            outcome = fore_tiers_store(cache->tiers, offer, is_burst, &block->folder);
         pthread_mutex_lock(&cache->lock);
+
+        struct fore_next_use present = use_of(block);
+
+        is_news = !is_same_use(*use, present) && (outcome == FORE_DISK_STORED || present.plan != 0);
+        *use = present;
     }
 
     finish(cache, block, outcome);
@@ -93,9 +133,9 @@ void fore_load_start(struct fore_block *block)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool read_file(struct fore_disk *disk, struct fore_block *block)
+static bool read_file(struct fore_tiers *tiers, struct fore_block *block)
 {
-    int descriptor = fore_disk_open_block(disk, block->name);
+    int descriptor = fore_tiers_open_block(tiers, block->name, &block->folder);
 
     if (descriptor < 0)
         return false;
@@ -111,7 +151,7 @@ static bool read_file(struct fore_disk *disk, struct fore_block *block)
 static void load_block(struct fore_cache *cache, struct fore_block *block)
 {
     pthread_mutex_unlock(&cache->lock);
-    bool sound = read_file(cache->disk, block);
+    bool sound = read_file(cache->tiers, block);
     pthread_mutex_lock(&cache->lock);
 
     fore_memory_land(block, fore_block_all_pages(block), sound);

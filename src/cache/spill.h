@@ -8,6 +8,9 @@
 /* Needs the lock. A block that is `leaving` may evict for its place, and then gives up its RAM. */
 void fore_spill_start(struct fore_block *block, bool leaving);
 
+/* Needs the lock. For a block that no folder turns out to have: offers it, if it is in RAM. */
+void fore_spill_again(struct fore_block *block);
+
 /* Has a block that is on disk brought into RAM, if there is some to spare. Takes the lock. */
 void fore_load_start(struct fore_block *block);
 

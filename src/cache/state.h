@@ -6,7 +6,8 @@
 
 #include "base/random.h"
 #include "base/thread.h"
-#include "cache/disk.h"
+#include "cache/recorder.h"
+#include "cache/tiers.h"
 
 #define FORE_SPILL_THREADS 2
 
@@ -57,6 +58,7 @@ struct fore_block {
     atomic_bool in_memory;
     atomic_bool on_disk;
     atomic_int descriptor;
+    atomic_int folder;            /* where its file was last seen */
     atomic_bool fetched;          /* for the present intents, rather than found */
     atomic_uint bytes_until_load; /* read from its file; 0 if it is to stay there */
     atomic_bool shuns_disk;
@@ -76,6 +78,7 @@ struct fore_block {
     size_t loans;
     uint32_t unread_bytes; /* since it was fetched */
     uint64_t told_folder_ns;
+    struct fore_next_use declared; /* a pin or a due time; see tiering.h */
 
     fore_page_set present;
     fore_page_set flying;
@@ -128,7 +131,10 @@ struct fore_cache {
 
     /* The folder and the threads are not needed for local data, so they come on first use. */
     pthread_mutex_t start_lock;
-    struct fore_disk *_Atomic disk;
+    struct fore_tiering_settings *tiering; /* or NULL */
+    struct fore_tiers *_Atomic tiers;
+    struct fore_disk *_Atomic disk; /* the first of them, or NULL without any */
+    struct fore_recorder *_Atomic recorder;
     pthread_t threads[1 + FORE_SPILL_THREADS];
     size_t thread_count;
 
@@ -158,6 +164,7 @@ struct fore_cache {
     size_t hurried_requests;
     uint64_t flying_bytes;
     uint64_t wished_bytes;
+    uint64_t spilling_bytes;
     uint64_t lent_bytes; /* of the blocks that have loans */
     atomic_bool warned_of_ranges;
 
@@ -169,6 +176,9 @@ struct fore_cache {
     uint64_t deferred_until_ns;
     uint64_t impatient_until_ns;
 };
+
+/* The part about RAM, which waits for no disk. */
+struct fore_cache_fill fore_cache_memory_fill(struct fore_cache *cache);
 
 static inline fore_page_set fore_pages_below(size_t count)
 {

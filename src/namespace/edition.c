@@ -261,7 +261,7 @@ enum fore_status fore_edition_probe(struct fore_edition *edition, uint64_t offse
                                     struct fore_error *error)
 {
     struct fore_usage before = usage;
-    uint8_t byte;
+    struct fore_loan loan;
 
     if (edition->object == NULL)
         return FORE_OK;
@@ -269,9 +269,11 @@ enum fore_status fore_edition_probe(struct fore_edition *edition, uint64_t offse
     length = fore_min(length, PROBED_BYTES_MAX);
 
     uint64_t gap = fore_object_find_gap(edition->object, offset, length);
+    uint64_t probed = gap < offset + length ? gap : offset;
     enum fore_status status =
-        fore_edition_read(edition, gap < offset + length ? gap : offset, 1, &byte, error);
+        fore_object_probe(edition->object, probed, fore_note_waiting, &loan, error);
 
+    conclude(edition, probed == 0, &loan, status);
     usage = before;
     return status;
 }

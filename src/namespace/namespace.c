@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "cache/folder.h"
+#include "cache/tiering.h"
 #include "namespace/backlog.h"
 #include "namespace/register.h"
 #include "namespace/scouts.h"
@@ -31,6 +32,13 @@ enum fore_status fore_namespace_open(const struct fore_namespace_options *option
     struct fore_cache_options cache = {options->settings,
                                        choose_memory_bytes(options->memory_bytes),
                                        options->counters, options->observer, options->tiering};
+
+    struct fore_tiering_settings usual;
+
+    if (cache.tiering == NULL) {
+        fore_tiering_settings_init(&usual);
+        cache.tiering = &usual;
+    }
 
     *space = NULL;
     if (opened == NULL)

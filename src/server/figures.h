@@ -7,7 +7,7 @@
 #include "base/counters.h"
 #include "base/venues.h"
 #include "namespace/namespace.h"
-#include "server/history.h"
+#include "server/chronicle.h"
 
 #define FORE_NAME_BYTES_MAX 64
 
@@ -149,13 +149,13 @@ struct fore_traffic fore_figures_of_mount(const struct fore_figures *figures, co
 
 struct fore_job_trend {
     char name[FORE_NAME_BYTES_MAX + 1];
-    uint64_t wait_ns[FORE_HISTORY_ROWS_MAX]; /* so far, at each moment */
+    uint64_t wait_ns[FORE_CHRONICLE_ROWS_MAX]; /* so far, at each moment */
 };
 
 /* The recent past, oldest first. */
 struct fore_trend {
     uint64_t step_seconds;
-    struct fore_moment moments[FORE_HISTORY_ROWS_MAX];
+    struct fore_moment moments[FORE_CHRONICLE_ROWS_MAX];
     size_t moment_count;
 
     /* Those that waited longest in it, the longest first. */

@@ -20,7 +20,7 @@ struct outcome_meter {
 struct fore_job_watch {
     char name[FORE_NAME_BYTES_MAX + 1];
     struct fore_meter meter;
-    struct fore_history *waits;
+    struct fore_chronicle *waits;
 
     struct outcome_meter outcomes;
     struct outcome_meter *all_outcomes;
@@ -82,7 +82,7 @@ static struct fore_job_watch *add_job(struct fore_jobs *jobs, const char *name, 
     if (job == NULL)
         return NULL;
 
-    job->waits = fore_history_open(sizeof(uint64_t));
+    job->waits = fore_chronicle_open(sizeof(uint64_t));
     if (job->waits == NULL) {
         free(job);
         return NULL;
@@ -106,7 +106,7 @@ static void remove_job(struct fore_jobs *jobs, size_t place)
     jobs->places[place] = jobs->places[jobs->count];
 
     pthread_mutex_destroy(&job->wait.lock);
-    fore_history_close(job->waits);
+    fore_chronicle_close(job->waits);
     free(job);
 }
 
@@ -305,7 +305,7 @@ void fore_jobs_sample(struct fore_jobs *jobs, uint64_t tick, uint64_t now_ns)
     for (size_t i = 0; i < jobs->count; i++) {
         uint64_t wait_ns = read_job(jobs->places[i], now_ns).wait_ns;
 
-        fore_history_add(jobs->places[i]->waits, tick, &wait_ns);
+        fore_chronicle_add(jobs->places[i]->waits, tick, &wait_ns);
     }
 
     size_t leaver = choose_leaver(jobs, now_ns);
@@ -333,7 +333,7 @@ void fore_jobs_read_trend(struct fore_jobs *jobs, uint64_t newest, uint64_t span
 
     for (size_t i = 0; i < jobs->count; i++) {
         struct fore_job_trend job;
-        size_t rows = fore_history_read(jobs->places[i]->waits, newest, span, job.wait_ns);
+        size_t rows = fore_chronicle_read(jobs->places[i]->waits, newest, span, job.wait_ns);
         size_t rank = trend->job_count;
 
         while (rank > 0 && waited_in(&trend->jobs[rank - 1], rows) < waited_in(&job, rows))

@@ -11,7 +11,7 @@
 
 /* An idle job is forgotten after the first if the table is nearly full, else after the second. */
 #define FORE_JOB_IDLE_MIN_NS (60 * FORE_SECOND_NS)
-#define FORE_JOB_IDLE_MAX_NS (FORE_HISTORY_TICKS_MAX * FORE_SECOND_NS)
+#define FORE_JOB_IDLE_MAX_NS (FORE_CHRONICLE_TICKS_MAX * FORE_SECOND_NS)
 
 struct fore_jobs;
 struct fore_job_watch;

@@ -118,7 +118,7 @@ static void answer_status(struct fore_visit *visit)
         return;
 
     if (history != NULL && (fore_count_parse(history, &seconds, &error) != FORE_OK ||
-                            seconds > FORE_HISTORY_TICKS_MAX)) {
+                            seconds > FORE_CHRONICLE_TICKS_MAX)) {
         fore_pages_refuse(visit, 400, "InvalidArgument",
                           "history must be a number of seconds, up to 86400");
         return;

@@ -49,7 +49,7 @@ struct fore_watch {
         pthread_mutex_t lock;
         pthread_cond_t changed;
         bool closing;
-        struct fore_history *moments;
+        struct fore_chronicle *moments;
         uint64_t tick; /* of the newest */
     } shared;
 };
@@ -133,7 +133,7 @@ static void *sample(void *argument)
         struct fore_moment moment = take_moment(watch);
 
         watch->shared.tick++;
-        fore_history_add(watch->shared.moments, watch->shared.tick, &moment);
+        fore_chronicle_add(watch->shared.moments, watch->shared.tick, &moment);
         fore_jobs_sample(watch->jobs, watch->shared.tick, moment.time_ns);
 
         /* After a pause, go on from now rather than catch up. */
@@ -154,7 +154,7 @@ static void free_watch(struct fore_watch *watch)
     fore_jobs_close(watch->jobs);
     fore_logins_close(watch->logins);
     fore_census_close(watch->census);
-    fore_history_close(watch->shared.moments);
+    fore_chronicle_close(watch->shared.moments);
     pthread_cond_destroy(&watch->shared.changed);
     pthread_mutex_destroy(&watch->shared.lock);
     free(watch);
@@ -176,7 +176,7 @@ enum fore_status fore_watch_open(struct fore_node *node, struct fore_watch **ope
     watch->jobs = fore_jobs_open();
     watch->logins = fore_logins_open();
     watch->census = fore_census_open();
-    watch->shared.moments = fore_history_open(sizeof(struct fore_moment));
+    watch->shared.moments = fore_chronicle_open(sizeof(struct fore_moment));
     pthread_mutex_init(&watch->shared.lock, NULL);
     pthread_cond_init(&watch->shared.changed, NULL);
 
@@ -187,7 +187,7 @@ enum fore_status fore_watch_open(struct fore_node *node, struct fore_watch **ope
     }
 
     struct fore_moment first = take_moment(watch);
-    fore_history_add(watch->shared.moments, 0, &first);
+    fore_chronicle_add(watch->shared.moments, 0, &first);
 
     enum fore_status status =
         fore_thread_start(&watch->sampler, "fore-watch", sample, watch, error);
@@ -353,9 +353,9 @@ void fore_watch_read_trend(struct fore_watch *watch, uint64_t span_seconds,
 {
     pthread_mutex_lock(&watch->shared.lock);
 
-    trend->step_seconds = fore_history_step(watch->shared.tick, span_seconds);
-    trend->moment_count =
-        fore_history_read(watch->shared.moments, watch->shared.tick, span_seconds, trend->moments);
+    trend->step_seconds = fore_chronicle_step(watch->shared.tick, span_seconds);
+    trend->moment_count = fore_chronicle_read(watch->shared.moments, watch->shared.tick,
+                                              span_seconds, trend->moments);
     fore_jobs_read_trend(watch->jobs, watch->shared.tick, span_seconds, trend);
 
     pthread_mutex_unlock(&watch->shared.lock);

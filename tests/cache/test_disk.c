@@ -29,7 +29,8 @@ static struct fore_disk *open_disk(const char *folder, uint64_t block_count)
     struct fore_disk *disk;
 
     assert_ok(fore_settings_set_cache_dir(&settings, folder, &error));
-    assert_ok(fore_disk_open(&settings, &counters, &disk, &error));
+    disk = fore_disk_new(&settings, &counters, NULL);
+    assert_ok(fore_disk_attach(disk, &error));
 
     fore_disk_join_plan(disk, PLAN, 0);
     fore_disk_advance_plan(disk, (struct fore_plan_clock){PLAN, 0, 1, fore_wall_ns()});
@@ -48,7 +49,11 @@ static enum fore_disk_outcome store(struct fore_disk *disk, uint64_t number, uin
     uint8_t *pages[] = {bytes, bytes + FORE_PAGE_BYTES, bytes + 2 * FORE_PAGE_BYTES};
 
     fill_with_noise(bytes, sizeof bytes, number);
-    return fore_disk_store(disk, name_of(number), pages, tick, admission);
+
+    struct fore_offer offer = {
+        {name_of(number), {0, tick, fore_wall_ns()}}, pages, admission, NULL};
+
+    return fore_disk_store(disk, &offer);
 }
 
 static void store_range(struct fore_disk *disk, uint64_t first, uint64_t end)
@@ -111,7 +116,7 @@ static void the_block_needed_last_makes_room(void **state)
     store(disk, 1, 100, FORE_ADMIT_IF_ROOM);
     store(disk, 2, 300, FORE_ADMIT_IF_ROOM);
     store(disk, 3, 200, FORE_ADMIT_IF_ROOM);
-    fore_disk_set_next_use(disk, name_of(1), 400);
+    fore_disk_set_next_use(disk, name_of(1), 0, 400);
 
     assert_int_equal(store(disk, 4, 50, FORE_ADMIT_IF_ROOM), FORE_DISK_NO_ROOM);
     assert_int_equal(store(disk, 5, 500, FORE_ADMIT_IF_SOONER), FORE_DISK_REFUSED);

@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 #include "cache/cache.h"
-#include "cache/evict.h"
+#include "cache/standing.h"
 
 #define NOW_NS (1000 * FORE_SECOND_NS)
 
 enum {
-    FAST = 1,
+    FAST = FORE_PLAN_PINNED + 1,
     SLOW,
     PAUSED,
     DEAD
@@ -24,8 +24,11 @@ static const struct fore_forecast forecast = {clocks, FORE_COUNT_OF(clocks), NOW
 
 static void assert_goes_first(struct fore_next_use going, struct fore_next_use staying)
 {
-    assert_int_equal(fore_evict_choose(&forecast, (struct fore_next_use[]){going, staying}, 2), 0);
-    assert_int_equal(fore_evict_choose(&forecast, (struct fore_next_use[]){staying, going}, 2), 1);
+    struct fore_judge judge = {.forecast = forecast};
+    struct fore_holding holdings[] = {{.use = going}, {.use = staying}, {.use = going}};
+
+    assert_int_equal(fore_standing_choose(&judge, holdings, 2, FORE_WEAKEST), 0);
+    assert_int_equal(fore_standing_choose(&judge, holdings + 1, 2, FORE_WEAKEST), 1);
 }
 
 static struct fore_next_use use(uint64_t plan, uint64_t tick)

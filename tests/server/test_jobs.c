@@ -146,14 +146,14 @@ static void the_trend_has_the_jobs_that_waited_longest(void **state)
     test_free(trend);
 }
 
-static void check_rows(const struct fore_history *history, uint64_t newest, uint64_t span)
+static void check_rows(const struct fore_chronicle *history, uint64_t newest, uint64_t span)
 {
-    uint64_t rows[FORE_HISTORY_ROWS_MAX];
-    uint64_t step = fore_history_step(newest, span);
-    size_t count = fore_history_read(history, newest, span, rows);
+    uint64_t rows[FORE_CHRONICLE_ROWS_MAX];
+    uint64_t step = fore_chronicle_step(newest, span);
+    size_t count = fore_chronicle_read(history, newest, span, rows);
     uint64_t oldest = newest - fore_min(newest, span);
 
-    assert_in_range(count, 2, FORE_HISTORY_ROWS_MAX);
+    assert_in_range(count, 2, FORE_CHRONICLE_ROWS_MAX);
     assert_true(rows[0] <= oldest && rows[0] + step > oldest);
     assert_int_equal(rows[count - 1], newest);
     assert_in_range(newest - rows[count - 2], step, 2 * step - 1);
@@ -164,19 +164,19 @@ static void check_rows(const struct fore_history *history, uint64_t newest, uint
 
 static void history_covers_each_span_over_three_days(void **state)
 {
-    static const uint64_t spans[] = {1, 60, 600, 601, 7200, 7201, FORE_HISTORY_TICKS_MAX};
-    struct fore_history *history = fore_history_open(sizeof(uint64_t));
+    static const uint64_t spans[] = {1, 60, 600, 601, 7200, 7201, FORE_CHRONICLE_TICKS_MAX};
+    struct fore_chronicle *history = fore_chronicle_open(sizeof(uint64_t));
 
     (void)state;
 
-    for (uint64_t tick = 1; tick < 3 * FORE_HISTORY_TICKS_MAX; tick++) {
-        fore_history_add(history, tick, &tick);
+    for (uint64_t tick = 1; tick < 3 * FORE_CHRONICLE_TICKS_MAX; tick++) {
+        fore_chronicle_add(history, tick, &tick);
 
         for (size_t i = 0; i < FORE_COUNT_OF(spans) && (tick < 700 || tick % 997 == 0); i++)
             check_rows(history, tick, spans[i]);
     }
 
-    fore_history_close(history);
+    fore_chronicle_close(history);
 }
 
 static void *work(void *jobs)

@@ -1,0 +1,100 @@
+/* Fills a ledger again from the folder's files, a few with each use, so that nobody waits long
+ * however many there are. Each process goes through all of them, and the first to finish ends it.
+ */
+
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "cache/disk_state.h"
+
+/* A folder of up to this many is done at once. */
+#define FIRST_FILES 4096
+#define FURTHER_FILES 64
+
+/* False for a file that is not ours. */
+static bool name_parse(const char *text, struct fore_block_name *name)
+{
+    const size_t digits = FORE_DIGEST_TEXT_BYTES - 1;
+    char *suffix;
+
+    if (!fore_digest_parse(text, &name->key) || text[digits] != '-')
+        return false;
+
+    unsigned long length = strtoul(text + digits + 1, &suffix, 10);
+
+    name->length = (uint32_t)length;
+    return length > 0 && length <= FORE_BLOCK_BYTES &&
+           (suffix[0] == 0 || strcmp(suffix, FORE_UNFINISHED_SUFFIX) == 0);
+}
+
+static void enter_file(struct fore_disk *disk, const char *file_name)
+{
+    struct fore_ledger *ledger = &disk->locked.ledger;
+    struct fore_block_name name;
+    struct fore_ledger_entry entry;
+
+    if (!name_parse(file_name, &name) || fore_ledger_find(ledger, name.key, &entry))
+        return;
+
+    entry = (struct fore_ledger_entry){name.key, {.tick = FORE_TICK_NEVER}, name.length, 0};
+
+    if (!fore_ledger_put(ledger, entry) && !ledger->failed)
+        fore_disk_unlink(disk, name);
+}
+
+void fore_disk_drop_listing(struct fore_disk *disk)
+{
+    if (disk->locked.listing != NULL)
+        closedir(disk->locked.listing);
+
+    disk->locked.listing = NULL;
+    disk->locked.survey = 0;
+}
+
+/* False once there are no more. */
+static bool enter_files(struct fore_disk *disk)
+{
+    struct fore_ledger *ledger = &disk->locked.ledger;
+    size_t count = disk->locked.listing == NULL ? FIRST_FILES : FURTHER_FILES;
+
+    if (disk->locked.listing == NULL && (disk->locked.listing = opendir(disk->blocks_path)) == NULL)
+        return errno != ENOENT;
+
+    disk->locked.survey = ledger->header.survey;
+
+    for (; count > 0 && !ledger->failed; count--) {
+        const struct dirent *file = readdir(disk->locked.listing);
+
+        if (file == NULL)
+            return false;
+        enter_file(disk, file->d_name);
+    }
+    return true;
+}
+
+/* Half of the space that is free or ours, which grows as the survey finds more. */
+static void settle_default_capacity(struct fore_disk *disk)
+{
+    struct statvfs space;
+
+    if (disk->settings.cache_size_bytes == FORE_SIZE_DEFAULT &&
+        statvfs(disk->blocks_path, &space) == 0)
+        disk->capacity_bytes =
+            (disk->locked.ledger.header.used_bytes + (uint64_t)space.f_bavail * space.f_frsize) / 2;
+}
+
+void fore_disk_survey(struct fore_disk *disk)
+{
+    struct fore_ledger *ledger = &disk->locked.ledger;
+
+    if (disk->locked.survey != ledger->header.survey)
+        fore_disk_drop_listing(disk);
+
+    if (ledger->header.survey != 0 && !enter_files(disk)) {
+        fore_disk_drop_listing(disk);
+        fore_ledger_end_survey(ledger);
+    }
+
+    if (!disk->is_surveyed)
+        settle_default_capacity(disk);
+}

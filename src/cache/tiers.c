@@ -1,0 +1,453 @@
+/* Opens a cache's folders, and finds, stores and ranks blocks across them. */
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/observer.h"
+#include "base/thread.h"
+#include "cache/disk_health.h"
+#include "cache/ledger.h"
+#include "cache/tiers_state.h"
+
+struct fore_shared_history *fore_tiers_history(struct fore_tiers *tiers)
+{
+    return tiers->shared.history != NULL ? &tiers->shared : NULL;
+}
+
+static void open_only_folder(struct fore_tiers *tiers, const struct fore_settings *settings)
+{
+    struct fore_error error;
+
+    if (settings->cache_size_bytes == 0)
+        return;
+
+    struct fore_disk *disk = fore_disk_new(settings, tiers->counters, fore_tiers_history(tiers));
+
+    if ((disk != NULL ? fore_disk_attach(disk, &error) : fore_fail_memory(&error)) == FORE_OK) {
+        tiers->each[tiers->count++].disk = disk;
+        return;
+    }
+
+    fore_warn("cannot use the cache folder, so only RAM is caching: %s", error.message);
+    fore_disk_close(disk);
+}
+
+/* One that cannot be used yet is kept, and the warden goes on trying it. */
+static bool open_named_folders(struct fore_tiers *tiers, struct fore_settings settings)
+{
+    for (size_t place = 0; place < tiers->settings.folder_count; place++) {
+        const struct fore_folder_settings *folder = &tiers->settings.folders[place];
+        struct fore_error error;
+
+        memcpy(settings.cache_dir, folder->dir, sizeof settings.cache_dir);
+        settings.cache_size_bytes = folder->size_bytes;
+
+        tiers->each[place].disk = fore_disk_new(&settings, tiers->counters, &tiers->shared);
+        if (tiers->each[place].disk == NULL)
+            return false;
+
+        tiers->count++;
+        if (fore_disk_attach(tiers->each[place].disk, &error) != FORE_OK)
+            fore_warden_note(tiers, place, FORE_TIER_FAILED, &error);
+    }
+    return tiers->count < 2 || (tiers->agenda = calloc(1, sizeof *tiers->agenda)) != NULL;
+}
+
+static bool open_parts(struct fore_tiers *tiers, const struct fore_cache_options *options)
+{
+    if (options->tiering != NULL) {
+        tiers->settings = *options->tiering;
+        tiers->shared.history = fore_history_open(&tiers->settings.policy, tiers->memory_bytes);
+        if (tiers->shared.history == NULL)
+            return false;
+    }
+
+    if (tiers->settings.folder_count == 0)
+        open_only_folder(tiers, options->settings);
+    else if (!open_named_folders(tiers, *options->settings))
+        return false;
+
+    if (options->tiering != NULL) {
+        fore_tiers_retune(tiers, options->tiering);
+        fore_warden_prepare(tiers);
+    }
+    return true;
+}
+
+struct fore_tiers *fore_tiers_open(const struct fore_cache_options *options)
+{
+    struct fore_tiers *tiers = calloc(1, sizeof *tiers);
+
+    if (tiers == NULL)
+        return NULL;
+
+    tiers->counters = options->counters;
+    tiers->observer = options->observer;
+    tiers->memory_bytes = options->memory_bytes;
+    tiers->loading.descriptor = -1;
+
+    pthread_mutex_init(&tiers->handover, NULL);
+    pthread_mutex_init(&tiers->shared.lock, NULL);
+    pthread_cond_init(&tiers->work, NULL);
+    pthread_cond_init(&tiers->room, NULL);
+    pthread_cond_init(&tiers->stopped, NULL);
+
+    if (open_parts(tiers, options))
+        return tiers;
+
+    fore_tiers_close(tiers);
+    return NULL;
+}
+
+enum fore_status fore_tiers_start(struct fore_tiers *tiers, struct fore_error *error)
+{
+    size_t wanted = tiers->shared.history != NULL ? fore_min(tiers->count, 2) : 0;
+    enum fore_status status = FORE_OK;
+
+    while (status == FORE_OK && tiers->thread_count < wanted) {
+        pthread_t *thread = &tiers->threads[tiers->thread_count];
+
+        status = tiers->thread_count == 0
+                     ? fore_thread_start(thread, "fore-warden", fore_warden_run, tiers, error)
+                     : fore_thread_start(thread, "fore-mover", fore_mover_run, tiers, error);
+        tiers->thread_count += status == FORE_OK;
+    }
+    return status;
+}
+
+void fore_tiers_close(struct fore_tiers *tiers)
+{
+    if (tiers == NULL)
+        return;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    tiers->stopping = true;
+    pthread_cond_signal(&tiers->work);
+    pthread_cond_signal(&tiers->stopped);
+    pthread_mutex_unlock(&tiers->shared.lock);
+
+    for (size_t i = 0; i < tiers->thread_count; i++)
+        pthread_join(tiers->threads[i], NULL);
+    for (size_t place = 0; place < tiers->count; place++)
+        fore_disk_close(tiers->each[place].disk);
+
+    fore_history_load_end(&tiers->loading);
+    fore_history_close(tiers->shared.history);
+    free(tiers->agenda);
+
+    pthread_cond_destroy(&tiers->stopped);
+    pthread_cond_destroy(&tiers->room);
+    pthread_cond_destroy(&tiers->work);
+    pthread_mutex_destroy(&tiers->shared.lock);
+    pthread_mutex_destroy(&tiers->handover);
+    free(tiers);
+}
+
+struct fore_disk *fore_tiers_first(const struct fore_tiers *tiers)
+{
+    return tiers->each[0].disk;
+}
+
+uint64_t fore_tiers_capacity_bytes(struct fore_tiers *tiers)
+{
+    uint64_t bytes = 0;
+
+    for (size_t place = 0; place < tiers->count; place++)
+        bytes += fore_disk_state(tiers->each[place].disk).capacity_bytes;
+    return bytes;
+}
+
+uint64_t fore_tiers_used_bytes(struct fore_tiers *tiers)
+{
+    uint64_t bytes = 0;
+
+    for (size_t place = 0; place < tiers->count; place++) {
+        fore_disk_refresh(tiers->each[place].disk);
+        bytes += fore_disk_state(tiers->each[place].disk).used_bytes;
+    }
+    return bytes;
+}
+
+uint64_t fore_tiers_hot_bytes(struct fore_tiers *tiers)
+{
+    return tiers->count > 0 ? fore_disk_state(tiers->each[0].disk).capacity_bytes
+                            : tiers->memory_bytes;
+}
+
+uint64_t fore_tiers_latency_ns(const struct fore_tiers *tiers, size_t place)
+{
+    uint64_t set_ns = tiers->settings.folders[place].latency_ns;
+
+    return set_ns != 0 ? set_ns : tiers->each[place].measured_ns;
+}
+
+const char *fore_tiers_name(const struct fore_tiers *tiers, size_t place)
+{
+    return tiers->settings.folder_count > 0 ? tiers->settings.folders[place].name : "disk";
+}
+
+void fore_tiers_describe(struct fore_tiers *tiers, struct fore_shelves *shelves)
+{
+    shelves->count = tiers->count;
+    shelves->policy = tiers->settings.policy;
+
+    for (size_t place = 0; place < tiers->count; place++) {
+        struct fore_disk_state state = fore_disk_state(tiers->each[place].disk);
+
+        shelves->each[place] = (struct fore_shelf){
+            state.capacity_bytes,
+            state.is_surveyed ? state.used_bytes + FORE_LEDGER_FIXED_BYTES : state.capacity_bytes,
+            fore_tiers_latency_ns(tiers, place), state.takes_blocks};
+    }
+}
+
+int fore_tiers_open_block(struct fore_tiers *tiers, struct fore_block_name name, atomic_int *place)
+{
+    int failure = ENOENT;
+
+    /* A block that rises can slip past the search, which is then repeated. */
+    for (uint64_t moves = UINT64_MAX; moves != tiers->moves;) {
+        moves = tiers->moves;
+
+        for (size_t each = 0; each < tiers->count; each++) {
+            int descriptor = fore_disk_open_block(tiers->each[each].disk, name);
+
+            if (descriptor >= 0 && place != NULL)
+                *place = (int)each;
+            if (descriptor >= 0)
+                return descriptor;
+            if (errno != ENOENT)
+                failure = errno;
+        }
+    }
+
+    errno = failure;
+    return -1;
+}
+
+/* Needs the lock. */
+static bool add_errand(struct fore_tiers *tiers, enum fore_errand_kind kind,
+                       struct fore_block_name name)
+{
+    bool added = fore_agenda_add(tiers->agenda, (struct fore_errand){kind, name});
+
+    if (!tiers->mover_has_work || kind == FORE_ERRAND_DECLARED)
+        pthread_cond_signal(&tiers->work);
+
+    tiers->mover_has_work = true;
+    return added;
+}
+
+static void raise_declared(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    pthread_mutex_lock(&tiers->shared.lock);
+    add_errand(tiers, FORE_ERRAND_DECLARED, name);
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+void fore_tiers_consider(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    if (tiers->agenda == NULL)
+        return;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    if (fore_moves_may_rise(&tiers->settings.policy,
+                            fore_history_past(tiers->shared.history, name.key)))
+        add_errand(tiers, FORE_ERRAND_HOT, name);
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+static void note_stored(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    uint64_t block_count = 0;
+
+    for (size_t place = 0; place < tiers->count; place++)
+        block_count += fore_disk_state(tiers->each[place].disk).block_count;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    fore_history_mark_cached(tiers->shared.history, name.key, true);
+    fore_history_expect(tiers->shared.history, block_count);
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+static enum fore_rank choose_place(struct fore_tiers *tiers, const struct fore_holding *holding,
+                                   bool is_burst, size_t *place)
+{
+    struct fore_judge judge = {{.now_ns = fore_wall_ns()}, tiers->shared.history};
+    struct fore_shelves shelves;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    fore_history_meet(tiers->shared.history, holding->name.key);
+    fore_tiers_describe(tiers, &shelves);
+
+    enum fore_rank rank = fore_standing_of(&judge, holding).rank;
+    pthread_mutex_unlock(&tiers->shared.lock);
+
+    *place =
+        fore_moves_place(&shelves, rank, fore_ledger_cost_bytes(holding->name.length), is_burst);
+    return rank;
+}
+
+enum fore_disk_outcome fore_tiers_store(struct fore_tiers *tiers, struct fore_offer offer,
+                                        bool is_burst, atomic_int *place)
+{
+    struct fore_block_name name = offer.holding.name;
+    size_t chosen;
+
+    if (tiers->shared.history == NULL)
+        return fore_disk_store(tiers->each[0].disk, &offer);
+
+    bool is_declared = choose_place(tiers, &offer.holding, is_burst, &chosen) >= FORE_RANK_DECLARED;
+
+    /* What is hot in RAM must be in a folder too, or a restart would lose it. */
+    offer.admission = FORE_ADMIT_IF_SOONER;
+
+    if (chosen == tiers->count)
+        return FORE_DISK_REFUSED;
+
+    while (fore_disk_store(tiers->each[chosen].disk, &offer) != FORE_DISK_STORED) {
+        if (!is_declared || chosen-- == 0)
+            return FORE_DISK_REFUSED;
+    }
+
+    note_stored(tiers, name);
+    *place = (int)chosen;
+
+    if (chosen > 0 && is_declared)
+        raise_declared(tiers, name);
+    else if (chosen > 0)
+        fore_tiers_consider(tiers, name);
+    return FORE_DISK_STORED;
+}
+
+/* A pin or an intent reaches both copies of a block that is moving. */
+static bool declare(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
+                    uint64_t tick)
+{
+    size_t highest = tiers->count;
+
+    pthread_mutex_lock(&tiers->handover);
+    for (size_t place = tiers->count; place-- > 0;) {
+        if (fore_disk_set_next_use(tiers->each[place].disk, name, plan, tick))
+            highest = place;
+    }
+    pthread_mutex_unlock(&tiers->handover);
+
+    if (highest > 0 && highest < tiers->count && tick != 0)
+        raise_declared(tiers, name);
+    return highest < tiers->count;
+}
+
+bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
+                             uint64_t tick)
+{
+    bool found = false;
+
+    if (plan != 0)
+        return declare(tiers, name, plan, tick);
+
+    for (size_t place = 0; place < tiers->count && !found; place++)
+        found = fore_disk_set_next_use(tiers->each[place].disk, name, plan, tick);
+    return found;
+}
+
+bool fore_tiers_touch(struct fore_tiers *tiers, struct fore_block_name name, uint64_t touched_ns)
+{
+    bool found = false;
+
+    pthread_mutex_lock(&tiers->handover);
+    for (size_t place = 0; place < tiers->count; place++)
+        found |= fore_disk_touch(tiers->each[place].disk, name, touched_ns);
+    pthread_mutex_unlock(&tiers->handover);
+
+    return found;
+}
+
+int fore_tiers_find(struct fore_tiers *tiers, struct fore_block_name name,
+                    struct fore_disk_find *found)
+{
+    size_t place = 0;
+
+    pthread_mutex_lock(&tiers->handover);
+    while (place < tiers->count && !fore_disk_find(tiers->each[place].disk, name, found))
+        place++;
+    pthread_mutex_unlock(&tiers->handover);
+
+    return place < tiers->count ? (int)place : -1;
+}
+
+void fore_tiers_remove(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    pthread_mutex_lock(&tiers->handover);
+    for (size_t place = 0; place < tiers->count; place++)
+        fore_disk_remove(tiers->each[place].disk, name, NULL);
+    pthread_mutex_unlock(&tiers->handover);
+}
+
+void fore_tiers_suspect(struct fore_tiers *tiers)
+{
+    for (size_t place = 0; place < tiers->count; place++)
+        fore_disk_suspect(tiers->each[place].disk);
+}
+
+void fore_tiers_note_read(struct fore_tiers *tiers, struct fore_block_name name,
+                          uint64_t read_bytes)
+{
+    if (tiers->shared.history == NULL)
+        return;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    fore_history_visit(tiers->shared.history, name, read_bytes, fore_wall_ns());
+    tiers->visits++;
+
+    if (tiers->agenda != NULL)
+        fore_agenda_note_read(tiers->agenda, fore_now_ns());
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+void fore_tiers_count_read(struct fore_tiers *tiers, int place, uint64_t bytes)
+{
+    if (place >= 0)
+        tiers->each[place].read_bytes += bytes;
+    else
+        *(place == FORE_IN_MEMORY ? &tiers->memory_read_bytes : &tiers->origin_read_bytes) += bytes;
+}
+
+void fore_tiers_forget(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    if (tiers->shared.history == NULL)
+        return;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    fore_history_forget(tiers->shared.history, name.key);
+    tiers->visits++;
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+enum fore_status fore_tiers_sink(struct fore_tiers *tiers, struct fore_block_name name,
+                                 struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+
+    if (tiers->agenda == NULL)
+        return FORE_OK;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    while (status == FORE_OK && !add_errand(tiers, FORE_ERRAND_SINK, name))
+        status = fore_wait(&tiers->room, &tiers->shared.lock, error);
+    pthread_mutex_unlock(&tiers->shared.lock);
+
+    return status;
+}
+
+void fore_tiers_retune(struct fore_tiers *tiers, const struct fore_tiering_settings *settings)
+{
+    if (tiers->shared.history == NULL)
+        return;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    tiers->settings = *settings;
+    fore_history_retune(tiers->shared.history, &settings->policy, fore_tiers_hot_bytes(tiers));
+    pthread_cond_signal(&tiers->work);
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
