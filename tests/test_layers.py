@@ -14,7 +14,7 @@ ROWS = [
     ["net", "transform"],
     ["store"],
     ["cache"],
-    ["dataset", "namespace"],
+    ["dataset", "namespace", "advice"],
     ["cluster"],
     ["loader", "checkpoint", "array", "doctor"],
     ["sites", "lifecycle"],
