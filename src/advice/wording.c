@@ -47,6 +47,18 @@ struct fore_short_text fore_money_format(double amount)
     return printed("%.*f", decimals < MONEY_DECIMALS_MAX ? decimals : MONEY_DECIMALS_MAX, amount);
 }
 
+/* The steps of a search differ in their third digit. */
+static struct fore_short_text tier_size(uint64_t bytes)
+{
+    static const char *const names[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+
+    for (; value >= 999.5; unit++)
+        value /= 1000;
+    return printed("%.3g %s", value, names[unit]);
+}
+
 static struct fore_short_text percent(double share)
 {
     return printed("%.1f%%", 100 * share);
@@ -91,8 +103,8 @@ struct fore_advice_row fore_advice_row_of(const struct fore_advice *advice,
     return (struct fore_advice_row){{
         printed("%s", fore_policy_name(trial->policy.kind)),
         thresholds_of(&trial->policy),
-        fore_size_format(trial->hot_bytes),
-        trial->warm_bytes > 0 ? fore_size_format(trial->warm_bytes) : printed("-"),
+        tier_size(trial->hot_bytes),
+        trial->warm_bytes > 0 ? tier_size(trial->warm_bytes) : printed("-"),
         percent(trial->hit_rate),
         percent(trial->hot_hit_rate),
         fore_size_format(trial->fetched_bytes),
@@ -200,10 +212,10 @@ void fore_advice_tell_verdict(const struct fore_advice *advice, struct fore_buff
     fore_buffer_print(text, "The %s layout found",
                       isnan(question->hot_hit_rate) ? "fastest" : "cheapest");
     tell_goal(question, text);
-    fore_buffer_print(text, ": %s hot", fore_size_format(best->hot_bytes).text);
+    fore_buffer_print(text, ": %s hot", tier_size(best->hot_bytes).text);
 
     if (best->warm_bytes > 0)
-        fore_buffer_print(text, " and %s warm", fore_size_format(best->warm_bytes).text);
+        fore_buffer_print(text, " and %s warm", tier_size(best->warm_bytes).text);
 
     fore_buffer_print(
         text, ", policy %s.\nIt has %s hits (%s hot) and costs %s a month, %s of all on SSD.\n",
