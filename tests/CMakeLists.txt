@@ -34,4 +34,6 @@ foreach(source ${programs})
   endif()
 endforeach()
 
-target_compile_definitions(cache_recorder PRIVATE GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+foreach(program cache_history cache_recorder)
+  target_compile_definitions(${program} PRIVATE GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+endforeach()

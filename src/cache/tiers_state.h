@@ -66,11 +66,11 @@ void fore_warden_prepare(struct fore_tiers *tiers);
 /* Reports a folder's change of state. */
 void fore_warden_note(struct fore_tiers *tiers, size_t place, enum fore_tier_state state,
                       const struct fore_error *trouble);
-void *fore_warden_run(void *tiers);
+void *fore_warden_run(void *argument);
 
 /* Copies, verifies and then removes. `pages` has room for two blocks. False if it stayed. */
 bool fore_mover_move(struct fore_tiers *tiers, const struct fore_holding *holding, size_t from,
                      size_t to, uint8_t *const *pages);
-void *fore_mover_run(void *tiers);
+void *fore_mover_run(void *argument);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -262,6 +263,37 @@ static void a_block_does_not_pass_for_another_or_with_a_flipped_bit(void **state
     fore_disk_close(disk);
 }
 
+static void a_large_folder_is_counted_a_little_at_a_time_and_does_not_grow_meanwhile(void **state)
+{
+    const uint64_t count = 4500;
+    struct fore_disk *disk = open_disk(*state, 2 * count);
+    char path[PATH_MAX];
+
+    store_range(disk, 0, 1);
+
+    for (uint64_t number = 1; number < count; number++) {
+        snprintf(path, sizeof path, "%s/blocks/%016" PRIx64 "%016" PRIx64 "-%d",
+                 fore_disk_folder(disk), number, fore_mix(number), BLOCK_BYTES);
+        close(open(path, O_WRONLY | O_CREAT, 0600));
+    }
+
+    int ledger = open_only_file(*state, "ledger");
+
+    assert_int_equal(ftruncate(ledger, 0), 0);
+    close(ledger);
+
+    store_range(disk, count, count + 1);
+    assert_false(fore_disk_state(disk).is_surveyed);
+    assert_true(holds(disk, count));
+    assert_int_equal(count_blocks(*state), count);
+
+    while (!fore_disk_state(disk).is_surveyed)
+        fore_disk_refresh(disk);
+
+    assert_int_equal(fore_disk_state(disk).block_count, count);
+    fore_disk_close(disk);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +303,7 @@ int main(void)
         scratch_test(the_ledger_grows_without_losing_count),
         scratch_test(damage_anywhere_in_the_ledger_is_mended),
         scratch_test(a_change_cut_short_is_noticed_by_the_next_user),
+        scratch_test(a_large_folder_is_counted_a_little_at_a_time_and_does_not_grow_meanwhile),
         scratch_test(a_wiped_folder_is_moved_into_again),
         scratch_test(a_block_does_not_pass_for_another_or_with_a_flipped_bit),
     };

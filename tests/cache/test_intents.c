@@ -59,7 +59,7 @@ static void bench_open(struct bench *bench, const char *folder, uint64_t memory_
         &(struct fore_cache_options){&settings, memory_bytes, .counters = &bench->counters},
         &bench->cache, &error));
 
-    fore_cache_join_plan(bench->cache, 1, 0, 0);
+    fore_cache_join_plan(bench->cache, 7, 0, 0);
     fore_cache_advance_plan(bench->cache, 0, 1);
     assert_ok(fore_cache_add_object(
         bench->cache, &(struct fore_object_spec){.url = path, .size_bytes = OBJECT_BYTES},
