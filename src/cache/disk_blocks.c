@@ -25,11 +25,23 @@ struct sample {
     size_t count;
 };
 
+static unsigned directory_of(struct fore_block_name name)
+{
+    return (unsigned)(name.key.high / (UINT64_MAX / FORE_BLOCK_DIRECTORIES + 1));
+}
+
+void fore_block_directory_of(const struct fore_disk *disk, unsigned number,
+                             struct fore_block_path *path)
+{
+    snprintf(path->text, sizeof path->text, "%s/%x", disk->blocks_path, number);
+}
+
 void fore_block_path_of(const struct fore_disk *disk, struct fore_block_name name,
                         const char *suffix, struct fore_block_path *path)
 {
-    snprintf(path->text, sizeof path->text, "%s/%016" PRIx64 "%016" PRIx64 "-%" PRIu32 "%s",
-             disk->blocks_path, name.key.high, name.key.low, name.length, suffix);
+    snprintf(path->text, sizeof path->text, "%s/%x/%016" PRIx64 "%016" PRIx64 "-%" PRIu32 "%s",
+             disk->blocks_path, directory_of(name), name.key.high, name.key.low, name.length,
+             suffix);
 }
 
 void fore_disk_unlink(struct fore_disk *disk, struct fore_block_name name)
@@ -204,14 +216,25 @@ static void give_up_block(struct fore_disk *disk, struct fore_block_name name)
         fore_warn("%s; what does not fit will be fetched again", error.message);
 }
 
-static int create_unfinished(const struct fore_disk *disk, const struct fore_block_path *path)
+static int create_unfinished(const struct fore_disk *disk, struct fore_block_name name,
+                             const struct fore_block_path *path)
 {
+    const int flags = O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW;
+    struct fore_block_path directory;
+
     /* A ledger that cannot grow has met the same full disk that the block would. */
     if (disk->locked.ledger.failed) {
         errno = errno == ENOSPC || errno == EDQUOT || errno == EROFS ? errno : ENOENT;
         return -1;
     }
-    return open(path->text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+    int descriptor = open(path->text, flags, 0600);
+
+    if (descriptor >= 0 || errno != ENOENT)
+        return descriptor;
+
+    fore_block_directory_of(disk, directory_of(name), &directory);
+    return mkdir(directory.text, 0700) == 0 ? open(path->text, flags, 0600) : -1;
 }
 
 /* Reads back what the disk has, and not the kernel's copy. */
@@ -228,6 +251,14 @@ static bool prove(int descriptor, const struct fore_offer *offer)
                                       offer->proof_pages);
 }
 
+static bool sync_name(const struct fore_disk *disk, struct fore_block_name name)
+{
+    struct fore_block_path directory;
+
+    fore_block_directory_of(disk, directory_of(name), &directory);
+    return fore_folder_sync(directory.text) == 0 && fore_folder_sync(disk->blocks_path) == 0;
+}
+
 /* False with errno set. */
 static bool write_file(const struct fore_disk *disk, int descriptor, const struct fore_offer *offer,
                        const struct fore_block_path *unfinished)
@@ -240,7 +271,7 @@ static bool write_file(const struct fore_disk *disk, int descriptor, const struc
     return fore_block_file_write(descriptor, offer->holding.name, offer->pages) == 0 &&
            (!is_proven || prove(descriptor, offer)) &&
            rename(unfinished->text, finished.text) == 0 &&
-           (!is_proven || fore_folder_sync(disk->blocks_path) == 0);
+           (!is_proven || sync_name(disk, offer->holding.name));
 }
 
 enum fore_disk_outcome fore_disk_store(struct fore_disk *disk, const struct fore_offer *offer)
@@ -261,7 +292,7 @@ enum fore_disk_outcome fore_disk_store(struct fore_disk *disk, const struct fore
 
     fore_block_path_of(disk, name, FORE_UNFINISHED_SUFFIX, &unfinished);
 
-    int descriptor = create_unfinished(disk, &unfinished);
+    int descriptor = create_unfinished(disk, name, &unfinished);
     int failure = descriptor < 0 ? errno : 0;
 
     fore_disk_leave(disk);

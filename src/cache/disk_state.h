@@ -11,6 +11,10 @@
 
 #define FORE_UNFINISHED_SUFFIX ".part"
 
+/* A block lies in the directory of its name's first digit, since ext4 holds only about ten million
+ * files in one. */
+#define FORE_BLOCK_DIRECTORIES 16
+
 /* The name of the lock that all who use a folder hold. */
 #define FORE_FOLDER_USER 0
 
@@ -44,8 +48,9 @@ struct fore_disk {
         uint64_t wiped_at_ns;
         bool warned;
 
+        uint64_t survey; /* that the next two serve */
+        unsigned listed_directory;
         DIR *listing;
-        uint64_t survey; /* that the listing serves */
     } locked;
 };
 
@@ -53,6 +58,8 @@ struct fore_block_path {
     char text[PATH_MAX];
 };
 
+void fore_block_directory_of(const struct fore_disk *disk, unsigned number,
+                             struct fore_block_path *path);
 void fore_block_path_of(const struct fore_disk *disk, struct fore_block_name name,
                         const char *suffix, struct fore_block_path *path);
 

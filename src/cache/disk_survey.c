@@ -42,34 +42,58 @@ static void enter_file(struct fore_disk *disk, const char *file_name)
         fore_disk_unlink(disk, name);
 }
 
-void fore_disk_drop_listing(struct fore_disk *disk)
+static void close_listing(struct fore_disk *disk)
 {
     if (disk->locked.listing != NULL)
         closedir(disk->locked.listing);
-
     disk->locked.listing = NULL;
+}
+
+void fore_disk_drop_listing(struct fore_disk *disk)
+{
+    close_listing(disk);
+    disk->locked.listed_directory = 0;
     disk->locked.survey = 0;
+}
+
+/* NULL at the end, or at a directory that cannot be opened just now. */
+static const struct dirent *next_file(struct fore_disk *disk)
+{
+    for (; disk->locked.listed_directory < FORE_BLOCK_DIRECTORIES;
+         disk->locked.listed_directory++) {
+        struct fore_block_path path;
+
+        if (disk->locked.listing == NULL) {
+            fore_block_directory_of(disk, disk->locked.listed_directory, &path);
+            disk->locked.listing = opendir(path.text);
+        }
+
+        if (disk->locked.listing == NULL && (errno == EMFILE || errno == ENFILE))
+            return NULL;
+
+        const struct dirent *file =
+            disk->locked.listing != NULL ? readdir(disk->locked.listing) : NULL;
+
+        if (file != NULL)
+            return file;
+        close_listing(disk);
+    }
+    return NULL;
 }
 
 /* False once there are no more. */
 static bool enter_files(struct fore_disk *disk)
 {
     struct fore_ledger *ledger = &disk->locked.ledger;
-    size_t count = disk->locked.listing == NULL ? FIRST_FILES : FURTHER_FILES;
-
-    if (disk->locked.listing == NULL && (disk->locked.listing = opendir(disk->blocks_path)) == NULL)
-        return errno != ENOENT;
+    size_t count = disk->locked.survey == 0 ? FIRST_FILES : FURTHER_FILES;
 
     disk->locked.survey = ledger->header.survey;
 
-    for (; count > 0 && !ledger->failed; count--) {
-        const struct dirent *file = readdir(disk->locked.listing);
-
-        if (file == NULL)
-            return false;
+    for (const struct dirent *file;
+         count-- > 0 && !ledger->failed && (file = next_file(disk)) != NULL;)
         enter_file(disk, file->d_name);
-    }
-    return true;
+
+    return disk->locked.listed_directory < FORE_BLOCK_DIRECTORIES;
 }
 
 /* Half of the space that is free or ours, which grows as the survey finds more. */

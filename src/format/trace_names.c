@@ -171,7 +171,7 @@ struct fore_trace_columns fore_trace_columns_named(const struct fore_row *header
 
     for (size_t place = 0; place < header->count; place++) {
         char name[NAME_BYTES];
-        uint64_t unit;
+        uint64_t unit = 0;
 
         simplify(fore_row_value(header, place), name);
 

@@ -92,7 +92,7 @@ static glob_t find_files(const char *folder, const char *pattern)
 
 static size_t count_blocks(const char *folder)
 {
-    glob_t found = find_files(folder, "blocks/*");
+    glob_t found = find_files(folder, "blocks/*/*");
     size_t count = found.gl_pathc;
 
     globfree(&found);
@@ -250,7 +250,7 @@ static void a_block_does_not_pass_for_another_or_with_a_flipped_bit(void **state
     uint8_t byte;
 
     store_range(disk, 1, 2);
-    int file = open_only_file(*state, "blocks/*");
+    int file = open_only_file(*state, "blocks/*/*");
 
     assert_true(fore_block_file_read_range(file, name_of(1), 20000, 1, &byte));
     assert_false(fore_block_file_read_range(file, name_of(2), 20000, 1, &byte));
@@ -269,10 +269,11 @@ static void a_large_folder_is_counted_a_little_at_a_time_and_does_not_grow_meanw
     struct fore_disk *disk = open_disk(*state, 2 * count);
     char path[PATH_MAX];
 
-    store_range(disk, 0, 1);
+    snprintf(path, sizeof path, "%s/blocks/0", fore_disk_folder(disk));
+    assert_int_equal(fore_folder_make(path, 0700), 0);
 
-    for (uint64_t number = 1; number < count; number++) {
-        snprintf(path, sizeof path, "%s/blocks/%016" PRIx64 "%016" PRIx64 "-%d",
+    for (uint64_t number = 0; number < count; number++) {
+        snprintf(path, sizeof path, "%s/blocks/0/%016" PRIx64 "%016" PRIx64 "-%d",
                  fore_disk_folder(disk), number, fore_mix(number), BLOCK_BYTES);
         close(open(path, O_WRONLY | O_CREAT, 0600));
     }

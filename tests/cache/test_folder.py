@@ -49,7 +49,7 @@ def cache():
 
 
 def blocks_in(cache):
-    return sorted(cache.glob("*/blocks/*"))
+    return sorted(cache.glob("*/blocks/*/*"))
 
 
 def bytes_in(cache):
@@ -162,8 +162,8 @@ def test_jobs_that_start_together_fetch_each_byte_once_between_them(data):
 
 def test_many_processes_stay_within_the_size_and_spare_other_files(data, cache):
     private = next(cache.iterdir())
-    (private / "blocks").mkdir()
-    strangers = [cache / "thesis.tex", private / "notes", private / "blocks/0123-4"]
+    (private / "blocks/0").mkdir(parents=True)
+    strangers = [cache / "thesis.tex", private / "notes", private / "blocks/0/0123-4"]
     for path in strangers:
         path.write_text("mine")
 

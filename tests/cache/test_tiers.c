@@ -286,7 +286,7 @@ static void damage_files(const char *folder, const char *tier)
     char pattern[PATH_MAX];
     glob_t found;
 
-    snprintf(pattern, sizeof pattern, "%s/%s/*/blocks/*", folder, tier);
+    snprintf(pattern, sizeof pattern, "%s/%s/*/blocks/*/*", folder, tier);
     assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 
     for (size_t i = 0; i < found.gl_pathc; i++) {

@@ -118,7 +118,7 @@ def test_a_byte_flipped_on_the_way_or_in_the_cache_is_fetched_again(
     for _ in range(2):
         assert bits_of(Checkpointer(bucket.url).read()) == bits_of(state_of(1))
 
-    blocks = [path for path in (tmp_path / "cache").rglob("blocks/*") if path.suffix != ".part"]
+    blocks = [path for path in (tmp_path / "cache").rglob("blocks/*/*") if path.suffix != ".part"]
     assert blocks
 
     for block in blocks:

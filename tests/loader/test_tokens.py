@@ -119,7 +119,7 @@ def test_from_s3_each_byte_is_fetched_once_and_a_damaged_cache_is_noticed(bucket
         assert rows_of(loader, "position_ids") == positions_in(documents, 256, 1)
     assert loader.stats()["origin_bytes"] < 1.01 * stored.nbytes + len(bucket.get("text.idx"))
 
-    for path in (tmp_path / "cache").glob("*/blocks/*"):
+    for path in (tmp_path / "cache").glob("*/blocks/*/*"):
         flip_byte(path, 20)
 
     with ff.Loader(tokens, 8, **options) as loader:

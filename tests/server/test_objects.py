@@ -237,7 +237,7 @@ def test_a_damaged_cache_is_mended_from_the_origin(node, bucket):
     node.get("data", "k")
     node.stop()
 
-    blocks = list(node.folder.glob("cache/*/blocks/*"))
+    blocks = list(node.folder.glob("cache/*/blocks/*/*"))
     for block in blocks:
         content = bytearray(block.read_bytes())
         content[len(content) // 2] ^= 1

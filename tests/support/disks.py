@@ -68,11 +68,14 @@ class LoopDisk:
             os.close(descriptor)
 
     def reboot(self) -> None:
+        subprocess.run(["umount", self.path], check=True)
+        self.mount_again()
+
+    def mount_again(self) -> None:
         """Comes back on a copy of the image. Any mount namespace made meanwhile keeps the dead file
         system alive, and to mount the same image would give that one again."""
         copy = self._image.with_suffix(".copy")
 
-        subprocess.run(["umount", self.path], check=True)
         subprocess.run(["cp", "--sparse=always", self._image, copy], check=True)
         copy.replace(self._image)
         self._mount().check_returncode()
