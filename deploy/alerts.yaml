@@ -83,6 +83,70 @@ groups:
           summary: "{{ $labels.instance }} is running out of file descriptors."
           action: Raise LimitNOFILE in its unit.
 
+  - name: forefeed-tiers
+    rules:
+      - alert: ForefeedTierOutOfService
+        expr: forefeed_tier_serving == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The tier {{ $labels.tier }} of {{ $labels.instance }} is out of service."
+          action: forefeed status says why. Its disk has failed or is full, and reads go around it.
+
+      # Only a tier that is being drained has a resting level below its capacity. The others, such
+      # as memory and the last folder, are full by design.
+      - alert: ForefeedHotTierFilling
+        expr: |
+          forefeed_tier_used_bytes / forefeed_tier_capacity_bytes > 0.8
+          and forefeed_tier_used_bytes > 1.01 * forefeed_tier_resting_bytes
+          and forefeed_tier_resting_bytes < forefeed_tier_capacity_bytes
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The tier {{ $labels.tier }} of {{ $labels.instance }} stays
+            {{ $value | humanizePercentage }} full.
+          action: Raise migration.rate or the tier's size, or pin and warm less.
+
+      - alert: ForefeedMigrationSurge
+        expr: |
+          sum without (tier) (
+            rate(forefeed_tier_promoted_bytes_total[15m]) + rate(forefeed_tier_demoted_bytes_total[15m])
+          ) > 10e6
+          and rate(forefeed_moves_total[15m]) > 4 * rate(forefeed_moves_total[1d] offset 1h)
+          and rate(forefeed_moves_total[15m]) > 2 * rate(forefeed_moves_total[1h] offset 23h30m)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} moves far more between its tiers than it usually does."
+          action: Unless the work has changed, widen the band between cache.hot and cache.cold.
+
+      - alert: ForefeedHotHitRateFalling
+        expr: |
+          rate(forefeed_hot_read_bytes_total[15m])
+            / (rate(forefeed_hot_read_bytes_total[15m]) + rate(forefeed_cold_read_bytes_total[15m]))
+          < rate(forefeed_hot_read_bytes_total[1d] offset 1h)
+            / (
+              rate(forefeed_hot_read_bytes_total[1d] offset 1h)
+              + rate(forefeed_cold_read_bytes_total[1d] offset 1h)
+            ) - 0.2
+          and rate(forefeed_cold_read_bytes_total[15m]) > 1e6
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The hot tier of {{ $labels.instance }} serves only {{ $value | humanizePercentage }}
+            of the bytes read, far below its usual share.
+          action: Warm or pin what is read now, or find a better size with forefeed simulate tiers.
+
+      - alert: ForefeedPinsInTrouble
+        expr: forefeed_troubled_pins > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot hold all that is pinned."
+          action: forefeed pin --list says why.
+
   - name: forefeed-cluster
     rules:
       - alert: ForefeedEtcdUnreachable

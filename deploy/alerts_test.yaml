@@ -308,3 +308,77 @@ tests:
             exp_annotations:
               summary: A copy to west of ill is 30 minutes behind.
               action: Check the link and its bandwidth, or copy fewer steps or tensors.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_tier_serving{instance="ill",tier="ssd"}
+        values: 1 0+0x9
+      - series: forefeed_tier_serving{instance="well",tier="ssd"}
+        values: 1 0 1+0x9
+    alert_rule_test:
+      - {alertname: ForefeedTierOutOfService, eval_time: 2m}
+      - alertname: ForefeedTierOutOfService
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: ill, tier: ssd}
+            exp_annotations:
+              summary: The tier ssd of ill is out of service.
+              action: forefeed status says why. Its disk has failed or is full, and reads go around it.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_tier_used_bytes{instance="ill",tier="ssd"}
+        values: 900+0x70
+      - series: forefeed_tier_resting_bytes{instance="ill",tier="ssd"}
+        values: 800+0x70
+      - series: forefeed_tier_capacity_bytes{instance="ill",tier="ssd"}
+        values: 1000+0x70
+      - series: forefeed_tier_used_bytes{instance="well",tier="ssd"}
+        values: 799+0x70
+      - series: forefeed_tier_resting_bytes{instance="well",tier="ssd"}
+        values: 800+0x70
+      - series: forefeed_tier_capacity_bytes{instance="well",tier="ssd"}
+        values: 1000+0x70
+      - series: forefeed_tier_used_bytes{instance="well",tier="small-reserve"}
+        values: 899+0x70
+      - series: forefeed_tier_resting_bytes{instance="well",tier="small-reserve"}
+        values: 900+0x70
+      - series: forefeed_tier_capacity_bytes{instance="well",tier="small-reserve"}
+        values: 1000+0x70
+      - series: forefeed_tier_used_bytes{instance="well",tier="hdd"}
+        values: 1000+0x70
+      - series: forefeed_tier_resting_bytes{instance="well",tier="hdd"}
+        values: 1000+0x70
+      - series: forefeed_tier_capacity_bytes{instance="well",tier="hdd"}
+        values: 1000+0x70
+      - series: forefeed_tier_used_bytes{instance="well",tier="origin"}
+        values: 5000+0x70
+      - series: forefeed_tier_resting_bytes{instance="well",tier="origin"}
+        values: 0+0x70
+      - series: forefeed_tier_capacity_bytes{instance="well",tier="origin"}
+        values: 0+0x70
+    alert_rule_test:
+      - {alertname: ForefeedHotTierFilling, eval_time: 59m}
+      - alertname: ForefeedHotTierFilling
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill, tier: ssd}
+            exp_annotations:
+              summary: The tier ssd of ill stays 90% full.
+              action: Raise migration.rate or the tier's size, or pin and warm less.
+
+  - interval: 1m
+    input_series:
+      - series: forefeed_troubled_pins{instance="ill"}
+        values: 1+0x20
+      - series: forefeed_troubled_pins{instance="well"}
+        values: 1 1 0+0x20
+    alert_rule_test:
+      - {alertname: ForefeedPinsInTrouble, eval_time: 14m}
+      - alertname: ForefeedPinsInTrouble
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations:
+              summary: ill cannot hold all that is pinned.
+              action: forefeed pin --list says why.

@@ -27,5 +27,13 @@ mounts:
 # The fastest local disk is best.
 cache: {dir: /var/cache/forefeed, size: 100GB}
 
+# Or several disks, the fastest first. Prices are for a GB and a month; docs/tiers.md has the rest.
+# cache:
+#   tiers:
+#     - {name: ssd, dir: /nvme/forefeed, size: 500GB, price: 0.8}
+#     - {name: hdd, dir: /hdd/forefeed, size: 8TB, price: 0.15}
+#   origin: {price: 0.02, size: 40TB}
+#   migration: {rate: 100MB/s}
+
 limits: {connections: 4096, idle: 60s}
 log: {level: info, requests: false}

@@ -141,6 +141,16 @@ enum fore_status node_client_call(struct node_client *client, const char *method
     return advise(client, fore_node_ask(&access, method, path, body, answer, error), error);
 }
 
+enum fore_status node_client_call_long(struct node_client *client, const char *method,
+                                       const char *path, const json_t *body, uint64_t patience_ns,
+                                       json_t **answer, struct fore_error *error)
+{
+    struct fore_node_access access = access_of(client, patience_ns);
+
+    access.is_observed = true;
+    return advise(client, fore_node_ask(&access, method, path, body, answer, error), error);
+}
+
 enum fore_status node_client_get(struct node_client *client, const char *mount, const char *key,
                                  uint64_t limit_bytes, struct fore_buffer *content,
                                  struct fore_error *error)

@@ -25,6 +25,12 @@ FORE_MUST_USE enum fore_status node_client_call(struct node_client *client, cons
                                                 const char *path, const json_t *body,
                                                 json_t **answer, struct fore_error *error);
 
+/* The same for one that may take this long, and that Ctrl-C ends. */
+FORE_MUST_USE enum fore_status node_client_call_long(struct node_client *client, const char *method,
+                                                     const char *path, const json_t *body,
+                                                     uint64_t patience_ns, json_t **answer,
+                                                     struct fore_error *error);
+
 /* Reads an object through the gateway, in the place of what `content` held. */
 FORE_MUST_USE enum fore_status node_client_get(struct node_client *client, const char *mount,
                                                const char *key, uint64_t limit_bytes,

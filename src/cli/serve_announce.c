@@ -43,6 +43,22 @@ static void print_mounts(const struct fore_node_config *config)
     }
 }
 
+static void print_tiers(const struct fore_tiering_settings *tiering)
+{
+    if (tiering->folder_count > 0)
+        puts("\nThe cache's tiers, from the hottest:");
+
+    for (size_t i = 0; i < tiering->folder_count; i++) {
+        const struct fore_folder_settings *folder = &tiering->folders[i];
+
+        printf("  %s  in  ", folder->name);
+        terminal_print_text(stdout, folder->dir);
+        if (folder->size_bytes != FORE_SIZE_DEFAULT)
+            printf("  (up to %s)", fore_size_format(folder->size_bytes).text);
+        putchar('\n');
+    }
+}
+
 static void print_site(const struct fore_node_config *config, const struct fore_site_settings *site)
 {
     printf("\nThe site %s keeps copies of checkpoints in ", site->name);
@@ -100,6 +116,7 @@ static void print_text(const struct serve_setup *setup, const char *url)
     else
         printf("Serving S3 at %s, with a dashboard at %s/-/\n", url, url);
     print_mounts(setup->config);
+    print_tiers(&setup->config->tiering);
 
     for (size_t i = 0; i < setup->config->site_count; i++)
         print_site(setup->config, &setup->config->sites[i]);

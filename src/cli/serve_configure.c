@@ -138,6 +138,13 @@ static enum fore_status apply_options(const struct arguments *arguments,
     if (listen != NULL && fore_listen_parse(listen, true, &config->listen, error) != FORE_OK)
         return fore_error_wrap(error, FORE_INVALID, "--listen");
 
+    for (enum serve_option option = SERVE_CACHE_DIR; option <= SERVE_CACHE_SIZE; option++) {
+        if (config->tiering.folder_count > 0 && has(arguments, option))
+            return fore_fail(error, FORE_INVALID,
+                             "--%s does not go with cache.tiers, where each tier has its own",
+                             serve_command.options[option].name);
+    }
+
     for (size_t i = 0; status == FORE_OK && i < arguments->operands.count; i++)
         status = add_mount(arguments, arguments->operands.items[i], config, error);
 
@@ -230,10 +237,16 @@ static void warn_of_exposure(const struct serve_setup *setup, const struct fore_
     for (size_t i = 0; i < config->secret_files.count; i++)
         warn_if_served(mount, config->secret_files.items[i], "a secret");
 
-    if (config->mount_count > 1) {
+    if (config->mount_count == 1)
+        return;
+
+    if (config->tiering.folder_count == 0)
         warn_if_served(mount, config->settings.cache_dir, "what is cached of the others");
-        warn_if_served(mount, config->settings.buffer_dir, "what is written to the others");
-    }
+    for (size_t i = 0; i < config->tiering.folder_count; i++)
+        warn_if_served(mount, config->tiering.folders[i].dir, "what is cached of the others");
+
+    warn_if_served(mount, config->settings.access_log, "what is asked of the others");
+    warn_if_served(mount, config->settings.buffer_dir, "what is written to the others");
 }
 
 static bool is_of_site(const struct fore_node_config *config, const struct fore_mount *mount)
@@ -304,11 +317,37 @@ static enum fore_status inspect_site(const struct arguments *arguments,
     return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "site %s", site->name);
 }
 
+/* Links can hide from the config's own check that two tiers are in one folder. */
+static enum fore_status inspect_tiers(const struct fore_tiering_settings *tiering,
+                                      struct fore_error *error)
+{
+    struct stat found[FORE_FOLDERS_MAX] = {0};
+
+    for (size_t i = 0; i < tiering->folder_count; i++) {
+        const struct fore_folder_settings *folder = &tiering->folders[i];
+
+        if (stat(folder->dir, &found[i]) != 0)
+            continue;
+        if (!S_ISDIR(found[i].st_mode))
+            return fore_fail(error, FORE_INVALID, "tier %s: %s is a file, and not a folder",
+                             folder->name, folder->dir);
+
+        for (size_t j = 0; j < i; j++) {
+            if (found[j].st_dev == found[i].st_dev && found[j].st_ino == found[i].st_ino)
+                return fore_fail(error, FORE_INVALID,
+                                 "the dirs of the tiers %s and %s lead to one folder, and each "
+                                 "needs its own",
+                                 tiering->folders[j].name, folder->name);
+        }
+    }
+    return FORE_OK;
+}
+
 enum fore_status serve_inspect(const struct arguments *arguments, const struct serve_setup *setup,
                                struct fore_error *error)
 {
     const struct fore_node_config *config = setup->config;
-    enum fore_status status = FORE_OK;
+    enum fore_status status = inspect_tiers(&config->tiering, error);
     bool uses_s3 = false;
 
     for (size_t i = 0; status == FORE_OK && i < config->site_count; i++)

@@ -9,6 +9,7 @@
 #include "cli/report.h"
 #include "cli/status_cluster.h"
 #include "cli/status_sites.h"
+#include "cli/status_tiers.h"
 #include "cli/status_transforms.h"
 #include "cli/terminal.h"
 
@@ -125,6 +126,9 @@ static void print_report(const char *url, const json_t *report)
         print_flow(json_object_get(report, "recent"), totals);
         print_levels(json_object_get(report, "levels"), totals);
     }
+
+    if (json_object_get(report, "tiering") != NULL)
+        status_print_tiers(json_object_get(report, "tiering"), totals);
 
     print_table(json_object_get(report, "mounts"), "mount", "origin", print_origin);
     print_table(json_object_get(report, "jobs"), "job", "time waited", print_wait);

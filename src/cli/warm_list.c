@@ -17,6 +17,8 @@
 struct lister {
     struct node_client *client;
     json_t *intents;
+    bool groups;     /* the parts of each dataset */
+    bool only_names; /* no manifest is read */
 
     /* Their texts belong to the node's answer. */
     struct fore_mount mounts[FORE_MOUNTS_MAX];
@@ -74,6 +76,27 @@ static enum fore_status add_dataset(struct lister *lister, const char *folder,
     return status;
 }
 
+/* With its manifest, so that it opens while its origin is away. */
+static enum fore_status add_group(struct lister *lister, const char *folder, struct fore_view text,
+                                  struct fore_error *error)
+{
+    json_t *entries = lister->intents;
+    json_t *entry = json_pack("{s:s+, s:[]}", "url", folder, "/", "parts");
+
+    if (json_array_append_new(entries, entry) != 0)
+        return fore_fail(error, FORE_INVALID, "its name is not UTF-8");
+
+    lister->intents = json_object_get(entry, "parts");
+
+    enum fore_status status = add(lister, fore_url_join(folder, FORE_MANIFEST_NAME), error);
+
+    if (status == FORE_OK)
+        status = add_dataset(lister, folder, text, error);
+
+    lister->intents = entries;
+    return status;
+}
+
 /* FORE_NOT_FOUND if it is no dataset. Some origins deny what they do not have, and a folder that is
  * really out of bounds is refused by the node in its turn. */
 static enum fore_status try_dataset(struct lister *lister, const char *folder,
@@ -94,7 +117,8 @@ static enum fore_status try_dataset(struct lister *lister, const char *folder,
         status = node_client_get(lister->client, mount->name, key, FORE_MANIFEST_BYTES_MAX, &text,
                                  error);
     if (status == FORE_OK)
-        status = add_dataset(lister, folder, fore_buffer_view(&text), error);
+        status = (lister->groups ? add_group : add_dataset)(lister, folder, fore_buffer_view(&text),
+                                                            error);
     if (status != FORE_OK && status != FORE_NOT_FOUND)
         fore_error_prefix(error, "%s", fore_url_show(url).text);
 
@@ -119,6 +143,8 @@ static enum fore_status add_name(struct lister *lister, const char *name, bool p
 
     if (folder == NULL)
         status = fore_fail_memory(error);
+    else if (lister->only_names)
+        status = is_manifest ? add(lister, strdup(folder), error) : FORE_NOT_FOUND;
     else if (is_folder || is_manifest || (probes && fore_archive_ending(url) == NULL))
         status = try_dataset(lister, folder, error);
     else
@@ -151,10 +177,9 @@ enum fore_status warm_list_find_origin(const json_t *mounts, const char *name, c
     return *url != NULL ? FORE_OK : fore_fail_memory(error);
 }
 
-enum fore_status warm_list_make(struct node_client *client, const struct fore_texts *operands,
-                                json_t *intents, struct fore_error *error)
+static enum fore_status add_operands(struct lister *lister, const struct fore_texts *operands,
+                                     struct fore_error *error)
 {
-    struct lister lister = {.client = client, .intents = intents};
     struct fore_texts names = {0};
     enum fore_status status = FORE_OK;
     json_t *answer = NULL;
@@ -163,13 +188,29 @@ enum fore_status warm_list_make(struct node_client *client, const struct fore_te
         status = fore_braces_expand(operands->items[i], &names, error);
 
     if (status == FORE_OK)
-        status = node_client_call(client, "GET", "/-/mounts", NULL, &answer, error);
-    take_mounts(&lister, answer);
+        status = node_client_call(lister->client, "GET", "/-/mounts", NULL, &answer, error);
+    take_mounts(lister, answer);
 
     for (size_t i = 0; status == FORE_OK && i < names.count; i++)
-        status = add_name(&lister, names.items[i], names.count <= PROBED_NAMES_MAX, error);
+        status = add_name(lister, names.items[i], names.count <= PROBED_NAMES_MAX, error);
 
     json_decref(answer);
     fore_texts_fini(&names);
     return status;
+}
+
+enum fore_status warm_list_make(struct node_client *client, const struct fore_texts *operands,
+                                json_t *intents, struct fore_error *error)
+{
+    struct lister lister = {.client = client, .intents = intents};
+
+    return add_operands(&lister, operands, error);
+}
+
+enum fore_status warm_list_make_pins(struct node_client *client, const struct fore_texts *operands,
+                                     bool only_names, json_t *entries, struct fore_error *error)
+{
+    struct lister lister = {client, entries, .groups = true, .only_names = only_names};
+
+    return add_operands(&lister, operands, error);
 }

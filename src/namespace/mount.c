@@ -11,6 +11,20 @@
 
 #define S3_PREFIX "s3://"
 
+struct fore_mount *fore_mounts_copy(struct fore_region *memory, const struct fore_mount *mounts,
+                                    size_t count)
+{
+    struct fore_mount *copies = fore_region_copy(memory, mounts, count * sizeof *mounts);
+
+    for (size_t i = 0; copies != NULL && i < count; i++) {
+        copies[i].name = fore_region_text(memory, mounts[i].name);
+        copies[i].url = fore_region_text(memory, mounts[i].url);
+        if (copies[i].name == NULL || copies[i].url == NULL)
+            return NULL;
+    }
+    return copies;
+}
+
 uint64_t fore_mount_default_freshness_ns(const char *url)
 {
     return (fore_url_is_path(url) ? 1 : 60) * FORE_SECOND_NS;

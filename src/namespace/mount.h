@@ -4,6 +4,7 @@
 #define FORE_NAMESPACE_MOUNT_H
 
 #include "base/buffer.h"
+#include "base/region.h"
 
 #define FORE_KEY_BYTES_MAX 1024
 
@@ -29,6 +30,10 @@ struct fore_location {
     const struct fore_mount *mount;
     const char *key; /* a folder's ends with a slash */
 };
+
+/* With their texts. NULL without memory. */
+struct fore_mount *fore_mounts_copy(struct fore_region *memory, const struct fore_mount *mounts,
+                                    size_t count);
 
 /* A minute, or a second for a folder, where looking is cheap. */
 uint64_t fore_mount_default_freshness_ns(const char *url);

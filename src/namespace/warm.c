@@ -16,18 +16,14 @@
 #define UNFINISHED_BYTES_MAX (128 * FORE_MIB)
 #define HISTORY_MAX 256
 
+/* So that a task which is needed soon goes before finds that nobody waits for. */
+#define FINDS_WITHIN_NS (3600 * FORE_SECOND_NS)
+
 struct mount_copy {
     const struct fore_mount *original;
-    struct fore_mount copy;
+    const struct fore_mount *copy;
     struct mount_copy *next;
 };
-
-void fore_find_free(struct fore_find *find)
-{
-    if (find != NULL)
-        fore_object_unref(find->object);
-    free(find);
-}
 
 /* Needs the lock. */
 static void stop(struct fore_warm_task *task)
@@ -36,7 +32,7 @@ static void stop(struct fore_warm_task *task)
     pthread_cond_broadcast(&task->changed);
 }
 
-void fore_warm_fail(struct fore_warm_task *task, struct fore_location location,
+void fore_warm_fail(struct fore_warm_task *task, const char *mount_name, const char *key,
                     enum fore_status status, const struct fore_error *error)
 {
     struct fore_warm_report *report = &task->report;
@@ -44,9 +40,9 @@ void fore_warm_fail(struct fore_warm_task *task, struct fore_location location,
     pthread_mutex_lock(&task->warmer->lock);
 
     if (!task->stopping && report->failures++ == 0)
-        fore_error_format(&report->first_failure, "s3://%s/%s: %s", location.mount->name,
-                          location.key, error->message);
-    if (status == FORE_UNAVAILABLE || status == FORE_NO_MEMORY)
+        fore_error_format(&report->first_failure, "s3://%s/%s: %s", mount_name, key,
+                          error->message);
+    if (status == FORE_UNAVAILABLE || status == FORE_NO_MEMORY || status == FORE_INTERRUPTED)
         stop(task);
 
     pthread_mutex_unlock(&task->warmer->lock);
@@ -115,13 +111,13 @@ static void run_task(struct fore_warm_task *task)
         fore_warm_fetch(task);
         pthread_join(scout, NULL);
     } else {
-        fore_warm_fail(task, task->wishes[0].location, status, &error);
+        struct fore_location first = task->wishes[0].location;
+
+        fore_warm_fail(task, first.mount->name, first.key, status, &error);
     }
 
-    for (struct fore_find *find; (find = task->first_find) != NULL;) {
-        task->first_find = find->next;
-        fore_find_free(find);
-    }
+    fore_find_free(task->first_find);
+    task->first_find = NULL;
 
     warn_of_outcome(&task->report);
     fore_observer_set(NULL);
@@ -229,7 +225,7 @@ static const struct fore_mount *copy_mount(struct fore_region *memory, struct mo
 {
     for (struct mount_copy *known = *copies; known != NULL; known = known->next) {
         if (known->original == original)
-            return &known->copy;
+            return known->copy;
     }
 
     struct mount_copy *made = fore_region_take(memory, sizeof *made);
@@ -237,12 +233,9 @@ static const struct fore_mount *copy_mount(struct fore_region *memory, struct mo
     if (made == NULL)
         return NULL;
 
-    *made = (struct mount_copy){original, *original, *copies};
-    made->copy.name = fore_region_text(memory, original->name);
-    made->copy.url = fore_region_text(memory, original->url);
-
+    *made = (struct mount_copy){original, fore_mounts_copy(memory, original, 1), *copies};
     *copies = made;
-    return made->copy.name != NULL && made->copy.url != NULL ? &made->copy : NULL;
+    return made->copy;
 }
 
 /* Takes pointers into one array, and keeps the order of equals. */
@@ -374,12 +367,55 @@ enum fore_status fore_warmer_add(struct fore_warmer *warmer, const char *owner,
     return status;
 }
 
+static void unlink_task(struct fore_warm_task *task)
+{
+    struct fore_warm_task **link = &task->warmer->tasks;
+
+    pthread_mutex_lock(&task->warmer->lock);
+    while (*link != task)
+        link = &(*link)->next;
+
+    *link = task->next;
+    pthread_mutex_unlock(&task->warmer->lock);
+}
+
+enum fore_status fore_warmer_fetch(struct fore_warmer *warmer, struct fore_find *finds,
+                                   fore_block_claim *claim, void *context, struct fore_error *error)
+{
+    struct fore_warm_task task = {
+        .warmer = warmer,
+        .claim = claim,
+        .claim_context = context,
+        .report.state = FORE_WARM_RUNNING,
+        .deadline_ns = fore_now_ns() + FINDS_WITHIN_NS,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .first_find = finds,
+    };
+
+    for (struct fore_find *find = finds; find != NULL; find = find->next) {
+        find->deadline_ns = task.deadline_ns;
+        task.find_count++;
+    }
+
+    pthread_mutex_lock(&warmer->lock);
+    task.next = warmer->tasks;
+    warmer->tasks = &task;
+    pthread_mutex_unlock(&warmer->lock);
+
+    fore_warm_fetch(&task);
+    unlink_task(&task);
+    fore_find_free(task.first_find);
+
+    *error = task.report.first_failure;
+    return task.report.failures > 0 ? FORE_IO : FORE_OK;
+}
+
 /* These two need the lock. */
 static struct fore_warm_task *task_of(const struct fore_warmer *warmer, const char *id)
 {
     struct fore_warm_task *task = warmer->tasks;
 
-    while (task != NULL && strcmp(task->report.id, id) != 0)
+    while (task != NULL && (task->claim != NULL || strcmp(task->report.id, id) != 0))
         task = task->next;
     return task;
 }
@@ -407,7 +443,8 @@ void fore_warmer_list(struct fore_warmer *warmer, struct fore_buffer *reports)
     pthread_mutex_lock(&warmer->lock);
 
     for (const struct fore_warm_task *task = warmer->tasks; task != NULL; task = task->next) {
-        struct fore_warm_report *report = fore_buffer_extend(reports, sizeof *report);
+        struct fore_warm_report *report =
+            task->claim == NULL ? fore_buffer_extend(reports, sizeof *report) : NULL;
 
         if (report != NULL)
             describe(task, report);

@@ -1,5 +1,6 @@
 /* Takes intents from outside: objects, ranges and prefixes that are to be in the cache by some
- * time. They are fetched in the background, the earliest deadline first. Thread-safe. */
+ * time. They are fetched in the background, the earliest deadline first, and outrank all heat
+ * until they are read. Thread-safe. */
 
 #ifndef FORE_NAMESPACE_WARM_H
 #define FORE_NAMESPACE_WARM_H
@@ -10,6 +11,7 @@
 #define FORE_WARM_ID_BYTES 17
 #define FORE_WARM_OWNER_BYTES 256
 
+struct fore_find;
 struct fore_warmer;
 
 enum fore_wish_kind {
@@ -17,6 +19,12 @@ enum fore_wish_kind {
     FORE_WISH_RANGE,
     FORE_WISH_PREFIX,
 };
+
+/* Whether it is empty or ends with a slash, and so stands for all that is under it. */
+static inline bool fore_key_is_prefix(const char *key)
+{
+    return key[0] == 0 || key[strlen(key) - 1] == '/';
+}
 
 struct fore_wish {
     struct fore_location location;
@@ -75,6 +83,15 @@ FORE_MUST_USE enum fore_status fore_warmer_add(struct fore_warmer *warmer, const
                                                const struct fore_wish *wishes, size_t count,
                                                struct fore_warm_report *report,
                                                struct fore_error *error);
+
+/* Hears of a block while its intent is held. After false, no further block is started. */
+typedef bool fore_block_claim(void *context, struct fore_object *object, uint64_t offset);
+
+/* Fetches a list of finds into this node's own cache, on the calling thread, and frees them. It
+ * shares the connections as a task does, but is not listed as one. Gives the first failure. */
+FORE_MUST_USE enum fore_status fore_warmer_fetch(struct fore_warmer *warmer,
+                                                 struct fore_find *finds, fore_block_claim *claim,
+                                                 void *context, struct fore_error *error);
 
 /* False if there is no such task, or it ended long ago. */
 bool fore_warmer_find(struct fore_warmer *warmer, const char *id, struct fore_warm_report *report);

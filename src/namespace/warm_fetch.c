@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cache/loan.h"
+#include "cache/tiering.h"
 #include "namespace/warm_relay.h"
 
 #define SLOTS_MAX 768
@@ -17,7 +18,6 @@
 
 /* Of the cache, what one task may fill. The rest covers its books, and blocks on their way. */
 #define FILL_PERCENT 95
-#define FILE_UNIT_BYTES (4 * FORE_KIB)
 
 struct slot {
     struct fore_find *find;
@@ -40,6 +40,7 @@ struct window {
     uint64_t capacity_bytes;
     uint64_t filled_bytes;
     bool is_full;
+    bool is_closed; /* by the task's claim */
 };
 
 /* Needs the lock. */
@@ -106,6 +107,7 @@ static bool advance(struct window *window)
     if (window->current == NULL && task->first_find != NULL) {
         window->current = task->first_find;
         task->first_find = window->current->next;
+        window->current->next = NULL;
         task->find_count--;
         task->deadline_ns = window->current->deadline_ns;
         pthread_cond_broadcast(&task->changed);
@@ -115,7 +117,7 @@ static bool advance(struct window *window)
 
     task->slots_used = used;
     pthread_mutex_unlock(&task->warmer->lock);
-    return window->current != NULL && has_slot && !task->stopping;
+    return window->current != NULL && has_slot && !task->stopping && !window->is_closed;
 }
 
 /* Books a block, or else leaves out the rest of the find. */
@@ -129,8 +131,7 @@ static bool fits(struct window *window, const struct fore_cache_fill *fill, uint
         window->capacity_bytes = fore_relay_scale_capacity(task, own_bytes);
 
     window->filled_bytes +=
-        in_folder ? fore_round_up(fore_block_file_bytes((uint32_t)length), FILE_UNIT_BYTES)
-                  : fore_round_up(length, FORE_PAGE_BYTES);
+        in_folder ? fore_folder_charge(length) : fore_round_up(length, FORE_PAGE_BYTES);
     window->is_full |= window->filled_bytes > fore_scale(window->capacity_bytes, FILL_PERCENT, 100);
     window->current->skipped = window->is_full;
 
@@ -147,7 +148,20 @@ static void fail(struct window *window, struct fore_find *find, enum fore_status
                  const struct fore_error *error)
 {
     find->failed = true;
-    fore_warm_fail(window->task, (struct fore_location){find->mount, find->key}, status, error);
+    fore_warm_fail(window->task, find->mount_name, find->key, status, error);
+}
+
+static void rank(struct window *window, const struct slot *slot)
+{
+    const struct fore_warm_task *task = window->task;
+    const struct fore_find *find = slot->find;
+    uint64_t now_ns = fore_now_ns();
+
+    if (task->claim != NULL)
+        window->is_closed |= !task->claim(task->claim_context, find->object, slot->offset);
+    else if (slot->intent != NULL)
+        fore_object_await(find->object, slot->offset,
+                          fore_wall_ns() + fore_max(find->deadline_ns, now_ns) - now_ns);
 }
 
 static void declare(struct window *window, uint64_t length)
@@ -166,6 +180,7 @@ static void declare(struct window *window, uint64_t length)
         return;
     }
 
+    rank(window, &slot);
     window->slots[window->declared++ % SLOTS_MAX] = slot;
     window->bytes += length;
     find->offset += length;
@@ -186,7 +201,7 @@ static void fill_window(struct window *window)
         if (window->bytes > 0 && window->bytes + length > fill.memory_capacity_bytes / MEMORY_SHARE)
             break;
 
-        if (!find->failed && fits(window, &fill, length))
+        if (!find->failed && (window->task->claim != NULL || fits(window, &fill, length)))
             declare(window, length);
         if (find->failed || find->skipped || find->offset == find->end)
             leave_current(window);

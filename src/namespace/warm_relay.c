@@ -22,7 +22,8 @@ static struct fore_stores *stores_of(const struct fore_warm_task *task)
 
 bool fore_relay_is_needed(const struct fore_warm_task *task, const struct fore_find *find)
 {
-    return find->url != NULL && !fore_stores_keep(stores_of(task), find->url, find->offset);
+    return task->claim == NULL && find->version[0] != 0 &&
+           !fore_stores_keep(stores_of(task), find->url, find->offset);
 }
 
 static void on_done(struct fore_request *request)

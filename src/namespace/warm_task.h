@@ -6,36 +6,19 @@
 
 #include "base/region.h"
 #include "base/thread.h"
-#include "namespace/warm.h"
+#include "namespace/walk.h"
 
 #define FORE_WARM_RUNNERS 8
-
-/* The blocks of one object that are wanted. */
-struct fore_find {
-    struct fore_object *object; /* a reference */
-    uint64_t size_bytes;
-    uint64_t offset; /* of the next block to declare */
-    uint64_t end;
-    uint64_t deadline_ns;
-
-    /* Only where members can be asked for its blocks. They lie behind the key. */
-    const char *url;
-    const char *version;
-
-    size_t declared; /* and not yet released */
-    bool failed;
-    bool skipped;
-
-    struct fore_find *next;
-    const struct fore_mount *mount;
-    char key[];
-};
 
 struct fore_warm_task {
     struct fore_warmer *warmer;
     uint64_t added_ns;
     struct fore_observer observer; /* of its two threads */
     atomic_bool stopping;
+
+    /* Only in one of fore_warmer_fetch, which has neither wishes nor a scout. */
+    fore_block_claim *claim;
+    void *claim_context;
 
     /* The earliest first. They are freed when it ends. */
     struct fore_wish *wishes;
@@ -79,10 +62,7 @@ void *fore_warm_scout(void *argument);
 void fore_warm_fetch(struct fore_warm_task *task);
 
 /* Counts a failure. The task goes on, unless an origin is out of reach or memory has run out. */
-void fore_warm_fail(struct fore_warm_task *task, struct fore_location location,
+void fore_warm_fail(struct fore_warm_task *task, const char *mount_name, const char *key,
                     enum fore_status status, const struct fore_error *error);
-
-/* Takes NULL. */
-void fore_find_free(struct fore_find *find);
 
 #endif

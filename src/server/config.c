@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "server/config_cache.h"
 #include "server/config_cluster.h"
 #include "server/config_listen.h"
 #include "server/config_sites.h"
@@ -36,6 +37,7 @@ enum fore_status fore_node_config_new(struct fore_node_config **config, struct f
     made->connections_max = DEFAULT_CONNECTIONS;
     made->idle_ns = DEFAULT_IDLE_NS;
     made->transforms = fore_config_default_transforms();
+    fore_tiering_settings_init(&made->tiering);
 
     enum fore_status status = fore_settings_load(&made->settings, error);
 
@@ -96,20 +98,21 @@ const struct fore_mount *fore_node_config_mount(const struct fore_node_config *c
     return NULL;
 }
 
-static bool reaches(const struct fore_key *key, const struct fore_mount *mount)
+bool fore_key_reaches(const struct fore_key *key, const char *mount_name)
 {
     return key != NULL &&
-           (!key->bound || fore_texts_find(&key->mounts, mount->name) < key->mounts.count);
+           (!key->bound || fore_texts_find(&key->mounts, mount_name) < key->mounts.count);
 }
 
 bool fore_key_may_read(const struct fore_key *key, const struct fore_mount *mount)
 {
-    return mount->anonymous || reaches(key, mount);
+    return mount->anonymous || fore_key_reaches(key, mount->name);
 }
 
 bool fore_key_may_write(const struct fore_key *key, const struct fore_mount *mount)
 {
-    return reaches(key, mount) && !key->read_only && mount->writes != FORE_WRITES_NONE;
+    return fore_key_reaches(key, mount->name) && !key->read_only &&
+           mount->writes != FORE_WRITES_NONE;
 }
 
 bool fore_config_is_word(const char *text)
@@ -267,6 +270,19 @@ static bool replace_text(char **text, const char *other)
     return other == NULL || *text != NULL;
 }
 
+/* Prices and latencies belong to folders, so they too wait where those do. */
+static void inherit_folders(struct fore_tiering_settings *tiering,
+                            const struct fore_tiering_settings *running,
+                            struct fore_buffer *differences)
+{
+    if (!fore_config_folders_differ(tiering, running))
+        return;
+
+    note_difference(differences, "cache.tiers", true);
+    memcpy(tiering->folders, running->folders, sizeof tiering->folders);
+    tiering->folder_count = running->folder_count;
+}
+
 enum fore_status fore_node_config_inherit(struct fore_node_config *config,
                                           const struct fore_node_config *running,
                                           struct fore_buffer *differences, struct fore_error *error)
@@ -283,6 +299,9 @@ enum fore_status fore_node_config_inherit(struct fore_node_config *config,
                     texts_differ(settings->cache_dir, running->settings.cache_dir) ||
                         settings->cache_size_bytes != running->settings.cache_size_bytes ||
                         config->memory_bytes != running->memory_bytes);
+    inherit_folders(&config->tiering, &running->tiering, differences);
+    note_difference(differences, "cache.record",
+                    texts_differ(settings->access_log, running->settings.access_log));
     note_difference(differences, "buffer_dir",
                     texts_differ(settings->buffer_dir, running->settings.buffer_dir));
     note_difference(differences, "limits",

@@ -9,6 +9,7 @@
 
 #include "base/settings.h"
 #include "base/texts.h"
+#include "cache/tiering.h"
 #include "cluster/settings.h"
 #include "namespace/mount.h"
 #include "server/log.h"
@@ -65,6 +66,7 @@ struct fore_node_config {
     /* The variables, with the file's cache and buffer in their place. */
     struct fore_settings settings;
     uint64_t memory_bytes; /* may be FORE_SIZE_DEFAULT */
+    struct fore_tiering_settings tiering;
 
     uint64_t connections_max;
     uint64_t idle_ns;
@@ -89,7 +91,8 @@ const struct fore_key *fore_node_config_key(const struct fore_node_config *confi
 const struct fore_mount *fore_node_config_mount(const struct fore_node_config *config,
                                                 const char *name);
 
-/* A key of NULL is an anonymous caller. */
+/* A key of NULL is an anonymous caller. Reaching a mount is more than that anyone may read it. */
+bool fore_key_reaches(const struct fore_key *key, const char *mount_name);
 bool fore_key_may_read(const struct fore_key *key, const struct fore_mount *mount);
 bool fore_key_may_write(const struct fore_key *key, const struct fore_mount *mount);
 

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "format/text.h"
 #include "net/environment.h"
+#include "server/config_cache.h"
 #include "server/config_cluster.h"
 #include "server/config_listen.h"
 #include "server/config_reader.h"
@@ -80,24 +81,13 @@ static void read_tls(struct fore_config_reader *reader, const struct fore_yaml *
                            "tls needs both a certificate and a key");
 }
 
-static void read_storage(struct fore_config_reader *reader, const struct fore_yaml *root,
-                         struct fore_node_config *config)
+static void read_buffer(struct fore_config_reader *reader, const struct fore_yaml *root,
+                        struct fore_settings *settings)
 {
-    struct fore_settings *settings = &config->settings;
-    const struct fore_yaml *cache =
-        fore_config_section(reader, root, "cache", FORE_NAMES("dir", "size", "memory"));
-    const char *cache_dir = fore_config_path(reader, cache, "dir");
     const char *buffer_dir = fore_config_path(reader, root, "buffer_dir");
 
-    if (cache_dir != NULL)
-        snprintf(settings->cache_dir, sizeof settings->cache_dir, "%s", cache_dir);
     if (buffer_dir != NULL)
         snprintf(settings->buffer_dir, sizeof settings->buffer_dir, "%s", buffer_dir);
-
-    settings->cache_size_bytes =
-        fore_config_number(reader, cache, "size", fore_size_parse, settings->cache_size_bytes);
-    config->memory_bytes =
-        fore_config_number(reader, cache, "memory", fore_size_parse, config->memory_bytes);
 }
 
 static void read_limits(struct fore_config_reader *reader, const struct fore_yaml *root,
@@ -246,7 +236,8 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
 
     read_listen(reader, root, config);
     read_tls(reader, root, config);
-    read_storage(reader, root, config);
+    fore_config_read_cache(reader, root, config);
+    read_buffer(reader, root, &config->settings);
     read_limits(reader, root, config);
     fore_config_read_transforms(reader, root, &config->transforms);
     read_log(reader, root, config);

@@ -333,3 +333,25 @@ fore_config_number(struct fore_config_reader *reader, const struct fore_yaml *ma
     fore_config_note(reader, fore_config_line(map, name), FORE_INVALID);
     return fallback;
 }
+
+double fore_config_share(struct fore_config_reader *reader, const struct fore_yaml *map,
+                         const char *name, double fallback)
+{
+    const char *text = fore_config_text(reader, map, name);
+    char *rest;
+
+    if (text == NULL)
+        return fallback;
+
+    double number = strtod(text, &rest);
+
+    if (rest == text || rest != text + strspn(text, "0123456789."))
+        return -1;
+
+    rest += strspn(rest, " ");
+    if (strcmp(rest, "%") == 0)
+        return number / 100;
+    if (*rest != 0)
+        return -1;
+    return number > 1 ? number / 100 : number;
+}

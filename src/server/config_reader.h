@@ -65,4 +65,8 @@ fore_config_number(struct fore_config_reader *reader, const struct fore_yaml *ma
                    enum fore_status (*parse)(const char *, uint64_t *, struct fore_error *),
                    uint64_t fallback);
 
+/* "80%", "80" and "0.8" are the same, so a bare 1 is the whole. Negative for what is no number. */
+double fore_config_share(struct fore_config_reader *reader, const struct fore_yaml *map,
+                         const char *name, double fallback);
+
 #endif

@@ -2,8 +2,6 @@
 
 #include "server/config_transforms.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/cpu.h"
 #include "base/units.h"
@@ -31,23 +29,6 @@ struct fore_transform_settings fore_config_default_transforms(void)
     };
 }
 
-/* "80%", "80" and "0.8" are the same, so a bare 1 is the whole. 0 for what is no number. */
-static double parse_share(const char *text)
-{
-    char *rest;
-    double number = strtod(text, &rest);
-
-    if (rest != text + strspn(text, "0123456789."))
-        return 0;
-
-    rest += strspn(rest, " ");
-    if (strcmp(rest, "%") == 0)
-        return number / 100;
-    if (*rest != 0)
-        return 0;
-    return number > 1 ? number / 100 : number;
-}
-
 void fore_config_read_transforms(struct fore_config_reader *reader, const struct fore_yaml *root,
                                  struct fore_transform_settings *settings)
 {
@@ -60,10 +41,7 @@ void fore_config_read_transforms(struct fore_config_reader *reader, const struct
         fore_config_refuse(reader, fore_config_line(section, "workers"),
                            "workers must be from 0 to %d", WORKERS_MAX);
 
-    const char *cpu = fore_config_text(reader, section, "cpu");
-
-    if (cpu != NULL)
-        settings->busy_share = parse_share(cpu);
+    settings->busy_share = fore_config_share(reader, section, "cpu", settings->busy_share);
     if (settings->busy_share <= 0 || settings->busy_share > 1)
         fore_config_refuse(reader, fore_config_line(section, "cpu"),
                            "cpu must be a share of all the node's cores, such as 80%%: above 0, "

@@ -107,6 +107,21 @@ double fore_spread_quantile_seconds(const struct fore_spread *spread, double sha
     return lower;
 }
 
+struct fore_tier_flow fore_tier_flow_of(const struct fore_tiering_report *report)
+{
+    struct fore_tier_flow flow = {0};
+
+    for (size_t i = 0; i < report->tier_count; i++) {
+        const struct fore_tier_report *tier = &report->tiers[i];
+        bool is_hot = i <= 1 && i + 1 < report->tier_count;
+
+        *(is_hot ? &flow.hot_read_bytes : &flow.cold_read_bytes) += tier->read_bytes;
+        flow.promoted_bytes += tier->promoted_bytes;
+        flow.demoted_bytes += tier->demoted_bytes;
+    }
+    return flow;
+}
+
 void fore_figures_fini(struct fore_figures *figures)
 {
     fore_buffer_fini(&figures->operations);

@@ -6,7 +6,8 @@
 #include "base/buffer.h"
 #include "base/counters.h"
 #include "base/venues.h"
-#include "namespace/namespace.h"
+#include "cache/tiering.h"
+#include "namespace/pins.h"
 #include "server/chronicle.h"
 
 #define FORE_NAME_BYTES_MAX 64
@@ -98,6 +99,17 @@ uint64_t fore_spread_count(const struct fore_spread *spread);
 /* Estimated within its bucket, as Prometheus does. Negative if the spread is empty. */
 double fore_spread_quantile_seconds(const struct fore_spread *spread, double share);
 
+/* Sums over the tiers. Hot reads are those from RAM and the first folder, and cold ones the rest.
+ */
+struct fore_tier_flow {
+    uint64_t hot_read_bytes;
+    uint64_t cold_read_bytes;
+    uint64_t promoted_bytes;
+    uint64_t demoted_bytes;
+};
+
+struct fore_tier_flow fore_tier_flow_of(const struct fore_tiering_report *report);
+
 /* The whole node at one time. */
 struct fore_moment {
     uint64_t time_ns;
@@ -105,6 +117,7 @@ struct fore_moment {
     uint64_t counters[FORE_COUNTER_COUNT];
     struct fore_spread origin_latency;
     struct fore_namespace_report report;
+    struct fore_tier_flow tier_flow;
     uint64_t connections;
     struct fore_transform_figures transforms;
 };
@@ -133,6 +146,8 @@ struct fore_figures {
     struct fore_moment now;
     uint64_t uptime_ns;
     uint64_t started_wall_ns;
+    struct fore_tiering_report tiering;
+    struct fore_pin_totals pins;
 
     /* Arrays of the three above, by name. Mounts are those that were ever used. */
     struct fore_buffer operations;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "server/metrics_sources.h"
+#include "server/metrics_tiers.h"
 
 #define LABELS_BYTES (2 * FORE_NAME_BYTES_MAX + 32)
 
@@ -16,6 +17,7 @@ struct scrape {
     struct fore_process_figures process;
     const struct fore_cluster_figures *cluster; /* NULL outside one */
     struct fore_site_figures sites[FORE_SITES_MAX];
+    struct fore_tier_figures tiers[FORE_FOLDERS_MAX + 2];
     struct fore_buffer *text;
 };
 
@@ -128,6 +130,22 @@ static void write_sites(const struct scrape *scrape, const struct metric *metric
                      &scrape->sites[i]);
 }
 
+static void write_tiers(const struct scrape *scrape, const struct metric *metric)
+{
+    const struct fore_tiering_report *tiering = &scrape->figures->tiering;
+
+    for (size_t i = 0; i < tiering->tier_count; i++)
+        write_number(scrape, metric, label("tier", tiering->tiers[i].name).text, &scrape->tiers[i]);
+}
+
+static void write_cost(const struct scrape *scrape, const struct metric *metric)
+{
+    double cost;
+
+    memcpy(&cost, (const uint8_t *)&scrape->figures->tiering + metric->offset, sizeof cost);
+    fore_buffer_print(scrape->text, "%s %.9g\n", metric->name, cost);
+}
+
 /* Prometheus has its own use for a label called "job". */
 static void write_jobs(const struct scrape *scrape, const struct metric *metric)
 {
@@ -237,6 +255,8 @@ static void write_version(const struct scrape *scrape, const struct metric *metr
 #define OF_CLUSTER(member) write_cluster, offsetof(struct fore_cluster_figures, member)
 #define OF_MOUNTS(measure) write_mounts, offsetof(struct fore_traffic, values[measure])
 #define OF_SITES(member) write_sites, offsetof(struct fore_site_figures, member)
+#define OF_TIERS(member) write_tiers, offsetof(struct fore_tier_figures, member)
+#define OF_COST(member) write_cost, offsetof(struct fore_tiering_report, member)
 #define OF_JOBS(member) write_jobs, offsetof(struct fore_job_figures, member)
 #define OF_OFFLOADING_JOBS(member) write_offloading_jobs, offsetof(struct fore_job_figures, member)
 #define OF_TRANSFORMS(member) write_transforms, offsetof(struct fore_transform_figures, member)
@@ -324,6 +344,40 @@ static const struct metric metrics[] = {
     {"forefeed_known_objects", "gauge", OF_NODE(now.report.known_objects),
      "Objects whose size and version the node remembers."},
 
+    {"forefeed_tier_used_bytes", "gauge", OF_TIERS(report.used_bytes), "Bytes that a tier holds."},
+    {"forefeed_tier_capacity_bytes", "gauge", OF_TIERS(report.capacity_bytes),
+     "The most that a tier holds, or 0 for the origin."},
+    {"forefeed_tier_resting_bytes", "gauge", OF_TIERS(resting_bytes),
+     "What a tier is being drained to, or its capacity if it is not."},
+    {"forefeed_tier_serving", "gauge", OF_TIERS(is_serving),
+     "1 while a tier is read and written, and 0 while it has failed or its disk is full."},
+    {"forefeed_tier_outages_total", "counter", OF_TIERS(report.outages),
+     "Times that a tier was taken out."},
+    {"forefeed_tier_latency_seconds", "gauge", OF_TIERS(report.latency_ns),
+     "A tier's latency, as measured or set, or 0 until it is known."},
+    {"forefeed_tier_read_bytes_total", "counter", OF_TIERS(report.read_bytes),
+     "Bytes that readers got from a tier."},
+    {"forefeed_tier_promoted_bytes_total", "counter", OF_TIERS(report.promoted_bytes),
+     "Bytes moved up into a tier."},
+    {"forefeed_tier_demoted_bytes_total", "counter", OF_TIERS(report.demoted_bytes),
+     "Bytes moved down into a tier."},
+    {"forefeed_hot_read_bytes_total", "counter", OF_NODE(now.tier_flow.hot_read_bytes),
+     "Bytes that readers got from memory or the hot tier."},
+    {"forefeed_cold_read_bytes_total", "counter", OF_NODE(now.tier_flow.cold_read_bytes),
+     "Bytes that readers got from a lower tier or the origin."},
+    {"forefeed_moves_total", "counter", OF_NODE(tiering.moves), "Blocks moved between tiers."},
+    {"forefeed_failed_moves_total", "counter", OF_NODE(tiering.failed_moves), "Moves that failed."},
+    {"forefeed_waiting_moves", "gauge", OF_NODE(tiering.waiting_moves), "Moves that are queued."},
+    {"forefeed_monthly_cost", "gauge", OF_COST(monthly_cost),
+     "What the bytes in all tiers cost a month, at the config's prices."},
+    {"forefeed_all_hot_monthly_cost", "gauge", OF_COST(all_hot_cost),
+     "What all the data would cost a month in the hot tier."},
+    {"forefeed_pins", "gauge", OF_NODE(pins.count), "Pins of users and of rules."},
+    {"forefeed_troubled_pins", "gauge", OF_NODE(pins.troubled),
+     "Pins that the node cannot hold in full."},
+    {"forefeed_pinned_bytes", "gauge", OF_NODE(pins.bytes),
+     "Bytes of the hot tier that the pins need."},
+
     {"forefeed_pending_objects", "gauge", OF_NODE(now.report.pending_objects),
      "Objects that were written back and are not yet at their origin."},
     {"forefeed_pending_bytes", "gauge", OF_NODE(now.report.pending_bytes),
@@ -387,6 +441,8 @@ void fore_metrics_write(const struct fore_figures *figures, const struct fore_no
     struct fore_cluster_figures of_cluster;
 
     scrape.process = fore_metrics_measure_process(config);
+    fore_metrics_measure_tiers(&figures->tiering, &config->tiering, scrape.tiers);
+
     if (cluster != NULL) {
         of_cluster = fore_metrics_measure_cluster(cluster);
         scrape.cluster = &of_cluster;

@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "cluster/cluster.h"
 #include "cluster/handover.h"
-#include "namespace/warm.h"
+#include "cluster/pins_book.h"
+#include "namespace/pins.h"
 #include "server/config_cluster.h"
 #include "server/listener.h"
 #include "server/multiparts.h"
@@ -41,6 +42,8 @@ static enum fore_status open_cluster(struct fore_node *node, const struct fore_n
 
     if (status == FORE_OK && (node->handover = fore_handover_open(node->cluster)) == NULL)
         status = fore_fail_memory(error);
+    if (status == FORE_OK)
+        fore_pins_use_book(node->pins, fore_pin_book_on_board(node->cluster->board));
 
     free(url);
     return status;
@@ -50,11 +53,13 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
                               struct fore_error *error)
 {
     struct fore_namespace_options options = {&config->settings, config->memory_bytes,
-                                             &node->counters, &fore_log_observer, NULL};
+                                             &node->counters, &fore_log_observer, &config->tiering};
     enum fore_status status = fore_namespace_open(&options, &node->space, error);
 
     if (status == FORE_OK)
         status = fore_warmer_open(node->space, &node->warmer, error);
+    if (status == FORE_OK)
+        status = fore_pins_open(node->space, node->warmer, &node->pins, error);
 
     /* A member's name may have its port in it, and the stores need that before any request. */
     if (status == FORE_OK)
@@ -81,6 +86,10 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
         fore_cluster_enter(node->cluster);
 
     node->has_entered = true;
+
+    /* Only a member knows which blocks of a pin are its own. */
+    if (status == FORE_OK)
+        status = fore_pins_set_mounts(node->pins, config->mounts, config->mount_count, error);
     return status == FORE_OK ? fore_node_declare(node, config, error) : status;
 }
 
@@ -131,6 +140,7 @@ void fore_node_close(struct fore_node *node, uint64_t patience_ns)
         return;
 
     node->is_stopping = true;
+    fore_pins_stop(node->pins);
     fore_cluster_leave(node->cluster);
     fore_transformer_stop(node->transformer);
     fore_sites_stop(node->sites);
@@ -141,6 +151,7 @@ void fore_node_close(struct fore_node *node, uint64_t patience_ns)
     if (node->watch != NULL)
         fore_watch_close(node->watch);
 
+    fore_pins_close(node->pins);
     fore_handover_close(node->handover);
     fore_cluster_close(node->cluster);
     fore_warmer_close(node->warmer);
@@ -163,6 +174,8 @@ enum fore_status fore_node_reconfigure(struct fore_node *node, struct fore_node_
 
     if (status == FORE_OK)
         status = fore_node_declare(node, config, error);
+    if (status == FORE_OK)
+        status = fore_pins_set_mounts(node->pins, config->mounts, config->mount_count, error);
     if (status != FORE_OK)
         return status;
 
@@ -172,6 +185,7 @@ enum fore_status fore_node_reconfigure(struct fore_node *node, struct fore_node_
     node->shared.config = fore_node_config_ref(config);
     pthread_mutex_unlock(&node->shared.lock);
 
+    fore_cache_retune(fore_namespace_cache(node->space), &config->tiering);
     fore_log_set_level(config->log_level);
     fore_node_config_unref(old);
     return FORE_OK;

@@ -43,8 +43,8 @@ FORE_MUST_USE enum fore_status fore_node_open(struct fore_node_config *config,
  * long in all. Takes NULL. */
 void fore_node_close(struct fore_node *node, uint64_t patience_ns);
 
-/* New requests follow its keys, mounts, token and logging, and sites its evaluations. After a
- * failure, the old one holds. */
+/* New requests follow its keys, mounts, token and logging, the cache its policy and prices, and
+ * sites its evaluations. After a failure, the old one holds. */
 FORE_MUST_USE enum fore_status fore_node_reconfigure(struct fore_node *node,
                                                      struct fore_node_config *config,
                                                      struct fore_error *error);

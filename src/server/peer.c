@@ -41,6 +41,8 @@ static const struct route routes[] = {
     {"POST", FORE_CHANGES_ROUTE, "PeerChanges", take_changes},
     {"GET", "chart", "PeerChart", show_chart},
     {"POST", "hint", "PeerHint", fore_admin_tell_hint_progress},
+    {"POST", FORE_PINS_ROUTE, "PeerPins", fore_peer_answer_pins},
+    {"POST", FORE_EVICTIONS_ROUTE, "PeerEvict", fore_peer_answer_eviction},
     {"GET", "figures", "PeerFigures", fore_peer_answer_figures},
     {"GET", "handover", "PeerHandover", fore_peer_answer_handover},
     {"POST", "handover", "PeerHandover", fore_peer_answer_handover},

@@ -72,7 +72,9 @@ static bool route(struct fore_visit *visit, struct fore_refusal *refusal)
     const char *path = visit->request.path;
 
     if (is_under(path, "/-/mounts") || is_under(path, "/-/intents") || is_under(path, "/-/hints") ||
-        is_under(path, "/-/offload") || is_under(path, FORE_SITES_PATH)) {
+        is_under(path, "/-/pins") || is_under(path, "/-/unpins") ||
+        is_under(path, "/-/evictions") || is_under(path, "/-/offload") ||
+        is_under(path, FORE_SITES_PATH)) {
         visit->finish = fore_admin_answer;
         if (visit->key != NULL)
             visit->body_limit_bytes = ADMIN_BODY_BYTES_MAX;

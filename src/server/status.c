@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "server/figures.h"
+#include "server/status_tiers.h"
 #include "store/url.h"
 
 #define RECENT_SECONDS 10
@@ -50,6 +51,15 @@ static json_t *quantile_of(const struct fore_spread *spread, double share)
     return seconds < 0 ? json_null() : json_real(seconds);
 }
 
+static void set_tier_flow(json_t *interval, const struct fore_tier_flow *then,
+                          const struct fore_tier_flow *now)
+{
+    set_count(interval, "hot_read_bytes", now->hot_read_bytes - then->hot_read_bytes);
+    set_count(interval, "cold_read_bytes", now->cold_read_bytes - then->cold_read_bytes);
+    set_count(interval, "promoted_bytes", now->promoted_bytes - then->promoted_bytes);
+    set_count(interval, "demoted_bytes", now->demoted_bytes - then->demoted_bytes);
+}
+
 static json_t *describe_interval(const struct fore_moment *then, const struct fore_moment *now)
 {
     static const struct {
@@ -79,6 +89,7 @@ static json_t *describe_interval(const struct fore_moment *then, const struct fo
         set_count(interval, counters[i].name, now->counters[counter] - then->counters[counter]);
     }
 
+    set_tier_flow(interval, &then->tier_flow, &now->tier_flow);
     json_object_set_new(interval, "origin_median_seconds", quantile_of(&latency, 0.5));
     json_object_set_new(interval, "origin_p99_seconds", quantile_of(&latency, 0.99));
     return interval;
@@ -260,9 +271,7 @@ static json_t *describe_mounts(const struct fore_figures *figures,
     for (const struct fore_mount *mount = config->mounts;
          mount < config->mounts + config->mount_count; mount++) {
         /* That anyone may read a mount does not make its origin or its traffic public. */
-        struct fore_mount closed = {.name = mount->name};
-
-        if (!fore_key_may_read(key, &closed))
+        if (!fore_key_reaches(key, mount->name))
             continue;
 
         struct fore_traffic traffic = fore_figures_of_mount(figures, mount->name);
@@ -293,6 +302,7 @@ static bool set_node(json_t *status, struct fore_watch *watch, const struct fore
     set_count(totals, "delivery_failures", figures->now.report.failed_deliveries);
     json_object_set_new(status, "totals", totals);
     json_object_set_new(status, "levels", describe_levels(&figures->now, config));
+    json_object_set_new(status, "tiering", fore_status_describe_tiers(figures));
     json_object_set_new(status, "jobs", describe_jobs(&figures->jobs));
     json_object_set_new(status, "operations", describe_operations(&figures->operations));
 

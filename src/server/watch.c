@@ -98,11 +98,16 @@ static struct fore_transform_figures read_transforms(const struct fore_watch *wa
     };
 }
 
-static struct fore_moment take_moment(struct fore_watch *watch)
+/* Also fills `tiering`, which is too large to keep for each moment. */
+static struct fore_moment take_moment(struct fore_watch *watch, struct fore_tiering_report *tiering)
 {
     struct fore_node *node = watch->node;
+
+    fore_cache_report_tiers(fore_namespace_cache(node->space), tiering);
+
     struct fore_moment moment = {
         .report = fore_namespace_report(node->space),
+        .tier_flow = fore_tier_flow_of(tiering),
         .connections = fore_node_connections(node),
         .transforms = read_transforms(watch),
     };
@@ -130,7 +135,8 @@ static void *sample(void *argument)
             continue;
         }
 
-        struct fore_moment moment = take_moment(watch);
+        struct fore_tiering_report tiering;
+        struct fore_moment moment = take_moment(watch, &tiering);
 
         watch->shared.tick++;
         fore_chronicle_add(watch->shared.moments, watch->shared.tick, &moment);
@@ -186,7 +192,9 @@ enum fore_status fore_watch_open(struct fore_node *node, struct fore_watch **ope
         return fore_fail_memory(error);
     }
 
-    struct fore_moment first = take_moment(watch);
+    struct fore_tiering_report tiering;
+    struct fore_moment first = take_moment(watch, &tiering);
+
     fore_chronicle_add(watch->shared.moments, 0, &first);
 
     enum fore_status status =
@@ -327,9 +335,10 @@ static bool sort_by_name(struct fore_buffer *list, size_t item_bytes)
 bool fore_watch_read(struct fore_watch *watch, struct fore_figures *figures)
 {
     *figures = (struct fore_figures){
-        .now = take_moment(watch),
         .started_wall_ns = watch->started_wall_ns,
+        .pins = fore_pins_total(watch->node->pins),
     };
+    figures->now = take_moment(watch, &figures->tiering);
     figures->uptime_ns = figures->now.time_ns - watch->started_ns;
 
     for (size_t i = 0; i < ROSTER_PLACES; i++) {

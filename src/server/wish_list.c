@@ -52,8 +52,7 @@ static enum fore_status read_bytes(const json_t *value, const char *name, uint64
 static enum fore_status read_extent(const struct intent *intent, struct fore_wish *wish,
                                     struct fore_error *error)
 {
-    const char *key = wish->location.key;
-    bool is_prefix = intent->is_prefix || key[0] == 0 || key[strlen(key) - 1] == '/';
+    bool is_prefix = intent->is_prefix || fore_key_is_prefix(wish->location.key);
     bool is_range = intent->offset != NULL || intent->length != NULL;
 
     if (is_prefix && is_range)

@@ -39,7 +39,7 @@ MISTAKES = [
     (MOUNT + "cache:\n  dir: a\n  sise: 1GB", 4, "did you mean size?"),
     (MOUNT + "cache: {size: plenty}", 2, 'size: "plenty" is not a size'),
     (MOUNT + "cache: {dir: 's3://b'}", 2, "dir must be a path on this machine"),
-    (MOUNT + "cache: 5GB", 2, "it takes dir, size or memory"),
+    (MOUNT + "cache: 5GB", 2, "it takes dir, size, memory, tiers"),
     (MOUNT + "log: {level: warnign}", 2, "did you mean warning?"),
     (MOUNT + "limits: {connections: 0}", 2, "from 1 to 65536"),
     (MOUNT + "limits: {idle: 60}", 2, "is not a duration"),

@@ -5,6 +5,7 @@ import { byId } from "./elements.js";
 import { clearPlots, showPlots } from "./plots.js";
 import { clearSites, showSites } from "./sites.js";
 import { showTables } from "./tables.js";
+import { clearTiers, showTiers } from "./tiers.js";
 import { showTiles } from "./tiles.js";
 import { clearTransforms, showTransforms } from "./transforms.js";
 import * as units from "./units.js";
@@ -57,6 +58,7 @@ function showLogin(refusal) {
   clearPlots();
   clearCluster();
   clearSites();
+  clearTiers();
   clearTransforms();
   for (const id of ["tiles", "jobs", "mounts", "operations", "key", "about"])
     byId(id).replaceChildren();
@@ -103,6 +105,7 @@ function showStatus(status, range) {
     button.setAttribute("aria-pressed", Number(button.value) === range);
 
   showTiles(status);
+  if (!status.bound) showTiers(status);
   if (!status.bound) showPlots(status, plottedSeconds(status));
   showTables(status);
 

@@ -63,6 +63,26 @@ function hitLines(status) {
   return [{ name: "Hit rate", colour: "series-2", values, summary, filled: true }];
 }
 
+function hotHitLines(status) {
+  const cold = column(status, "cold_read_bytes");
+  const values = column(status, "hot_read_bytes").map((hot, index) =>
+    units.ratio(hot, hot + cold[index]),
+  );
+  const hot = total(status, "hot_read_bytes");
+  const summary = units.percent(units.ratio(hot, hot + units.sum(cold)));
+
+  return [{ name: "Hot tier", colour: "series-2", values, summary, filled: true }];
+}
+
+function migrationLines(status) {
+  const line = (name, label, colour) => ({
+    ...rateLine(status, name, label, colour, units.speed),
+    summary: units.bytes(total(status, name)),
+  });
+
+  return [line("promoted_bytes", "Up", "series-1"), line("demoted_bytes", "Down", "series-0")];
+}
+
 function fillLine(status, tier, name, colour) {
   const capacity = status.levels[`cache_${tier}_capacity_bytes`];
   const describe = (bytes) => `${units.bytes(bytes)} of ${units.bytes(capacity)}`;
@@ -179,6 +199,26 @@ const KINDS = [
     format: units.duration,
     lines: latencyLines,
   },
+  {
+    id: "hot-hit-rate",
+    section: "tier-charts",
+    title: "Hot-tier hit rate",
+    hint: "Share of the bytes read that came from memory or the hot tier.",
+    empty: "Nothing was read in this range",
+    scale: wholeShare,
+    format: units.percent,
+    lines: hotHitLines,
+  },
+  {
+    id: "migration",
+    section: "tier-charts",
+    title: "Migration",
+    hint: "Bytes a second between the folders. The legend has the sum.",
+    empty: "Waiting for the first sample",
+    scale: linear(1000),
+    format: units.speed,
+    lines: migrationLines,
+  },
 ];
 
 const charts = KINDS.map((kind) => new Chart(kind, pointAll));
@@ -193,7 +233,8 @@ export function showPlots(status, rangeSeconds) {
   const since = status.time - status.uptime_seconds;
   const period = { start: end - rangeSeconds, end, since, times };
 
-  if (!charts[0].card.isConnected) byId("charts").append(...charts.map((chart) => chart.card));
+  if (!charts[0].card.isConnected)
+    for (const chart of charts) byId(chart.kind.section ?? "charts").append(chart.card);
 
   for (const chart of charts) chart.update(period, chart.kind.lines(status));
   for (const chart of charts) chart.followPointer();

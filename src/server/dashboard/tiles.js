@@ -6,7 +6,7 @@ import * as units from "./units.js";
 // Pending writes that are older than this have met with trouble.
 const LATE_SECONDS = 60;
 
-function tile(id, title, value, note, tone = "") {
+export function tile(id, title, value, note, tone = "") {
   const [number, unit] = value.split(" ");
   const parts = unit ? [number, " ", element("span", "unit", unit)] : [number];
   const made = element(

@@ -25,6 +25,11 @@ export const speed = known((value) => `${bytes(value)}/s`);
 
 export const count = known((value) => value.toLocaleString("en"));
 
+// In the currency of the config's prices, which it does not name.
+export const money = known((value) =>
+  value < 1000 ? threeDigits(value) : count(Math.round(value)),
+);
+
 export const frequency = known((value) => {
   const rounded = Math.round(value * 100) / 100;
 
@@ -71,6 +76,10 @@ export function ratio(part, whole) {
 
 export function hitRate(traffic) {
   return ratio(traffic.hit_bytes, traffic.hit_bytes + traffic.miss_bytes);
+}
+
+export function hotHitRate(flow) {
+  return ratio(flow.hot_read_bytes, flow.hot_read_bytes + flow.cold_read_bytes);
 }
 
 export function sum(values) {
