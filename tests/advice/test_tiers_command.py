@@ -1,11 +1,14 @@
 """`forefeed simulate tiers`: its figures, its searches, its options and its page."""
 
+import json
 import random
 import signal
 import subprocess
 
 import pytest
+import yaml
 from support.browser import Browser
+from support.node import Node
 from support.programs import find_built
 from support.traces import advice, plain_csv, simulate, skewed_reads
 
@@ -85,6 +88,26 @@ def test_the_cheapest_layout_for_a_hit_rate_lies_between_the_swept_sizes():
     assert best["hot_hit_rate"] >= 0.7
     assert any(0.98 * best["hot_bytes"] < size < best["hot_bytes"] for size in short)
     assert advice(SKEWED, f"--policy lru --hot-size {best['hot_bytes']}")["layouts"] == [best]
+
+
+def test_the_best_layout_for_a_budget_is_one_that_a_node_runs(tmp_path):
+    report = advice(SKEWED, "--budget 80 --prices 800,150,20 --memory 64MiB --half-life 90s")
+    best = report["best"]
+    within = [one for one in report["layouts"] if one["monthly_cost"] <= 80]
+
+    assert best in within
+    assert best["mean_latency_seconds"] == min(one["mean_latency_seconds"] for one in within)
+
+    cache = yaml.safe_load(report["config"].replace("dir: ", f"dir: {tmp_path}"))["cache"]
+    (tmp_path / "origin").mkdir()
+
+    with Node(tmp_path, {"data": str(tmp_path / "origin")}, cache=cache) as node:
+        tiering = json.loads(node.ask("GET", "/-/status").body)["tiering"]
+
+    sizes = [size for size in (best["memory_bytes"], best["hot_bytes"], best["warm_bytes"]) if size]
+
+    assert tiering["policy"] == best["policy"]
+    assert [tier["capacity_bytes"] for tier in tiering["tiers"][:-1]] == sizes
 
 
 @pytest.mark.parametrize(
