@@ -304,6 +304,15 @@ struct fore_past fore_history_past(const struct fore_history *history, struct fo
             fore_reuse_is_expected(&history->model, mark_at(place)->kind, age_at(history, place))};
 }
 
+void fore_history_warm(const struct fore_history *history, struct fore_digest key)
+{
+    const struct fore_history_bucket *bucket = bucket_of(history, tag_of(key));
+
+    __builtin_prefetch(bucket->marks);
+    __builtin_prefetch(&bucket->marks[FORE_HISTORY_WAYS / 2]);
+    __builtin_prefetch(bucket->ticks);
+}
+
 bool fore_history_worth(const struct fore_history *history, struct fore_digest key, double *worth)
 {
     struct place place = find(history, tag_of(key));

@@ -66,6 +66,9 @@ struct fore_past {
 /* All zeros for a block that is not known. */
 struct fore_past fore_history_past(const struct fore_history *history, struct fore_digest key);
 
+/* Hints to the processor that the block is about to be asked for. */
+void fore_history_warm(const struct fore_history *history, struct fore_digest key);
+
 /* By the policy: higher stays longer. False for a block that is not known. */
 bool fore_history_worth(const struct fore_history *history, struct fore_digest key, double *worth);
 

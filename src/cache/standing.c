@@ -82,6 +82,9 @@ size_t fore_standing_choose_victim(const struct fore_judge *judge,
     bool spares_hot = may_be_a_scan(judge, newcomer, weakest);
     size_t chosen = count;
 
+    for (size_t i = 0; i < count && judge->history != NULL; i++)
+        fore_history_warm(judge->history, holdings[i].name.key);
+
     for (size_t i = 0; i < count; i++) {
         struct fore_standing standing = fore_standing_of(judge, &holdings[i]);
 

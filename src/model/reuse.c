@@ -11,13 +11,16 @@
 #define STEPS_IN_DOUBLING 4
 #define HEATS_IN_DOUBLING 1.5
 
-/* One kind is fitted anew after so many reads, which spreads the work thinly. */
+/* A few kinds are fitted anew after so many reads, which spreads the work thinly. */
 #define READS_FOR_EACH_FIT 32
 
 /* Each kind starts as if it had had this many reads, half of which came back, and equally many in
  * each doubling of the age. */
 #define PRIOR_READS 8.0
 #define PRIOR_RETURN_SHARE 0.5
+
+/* Returns are not believed to end abruptly: the blocks of a kind may only now be coming of age. */
+#define CARRIED_SHARE 0.7
 
 static unsigned step_of(uint32_t age)
 {
@@ -43,6 +46,9 @@ static void fit_kind(struct fore_reuse *model, unsigned kind)
     for (unsigned step = 0; step < FORE_REUSE_AGES; step++) {
         returns[step] =
             model->counts.returns[kind][step] + PRIOR_READS * PRIOR_RETURN_SHARE / FORE_REUSE_AGES;
+        if (step > 0)
+            returns[step] = fmax(returns[step], CARRIED_SHARE * returns[step - 1]);
+
         returned += returns[step];
     }
 
@@ -103,6 +109,9 @@ unsigned fore_reuse_kind(uint32_t gap, double heat)
 void fore_reuse_note_return(struct fore_reuse *model, unsigned kind, uint32_t age)
 {
     model->counts.returns[kind][step_of(age)]++;
+
+    if (model->lessons % READS_FOR_EACH_FIT == READS_FOR_EACH_FIT / 2)
+        fit_kind(model, kind);
 }
 
 void fore_reuse_note_read(struct fore_reuse *model, unsigned kind, double memory)

@@ -91,7 +91,10 @@ static void the_learned_policy_keeps_part_of_a_loop_that_does_not_fit(void **sta
     struct run recent = start(layout_of(FORE_POLICY_LRU, 500, 0));
 
     (void)state;
-    read_range(&learned, 0, 1000, 10);
+    read_range(&learned, 0, 1000, 1);
+    assert_in_range(read_range(&learned, 0, 1000, 1), 300, 500);
+
+    read_range(&learned, 0, 1000, 8);
     read_range(&recent, 0, 1000, 2);
 
     assert_in_range(read_range(&learned, 0, 1000, 1), 400, 500);
