@@ -222,7 +222,8 @@ static enum fore_status evict(struct fore_visit *visit, const struct fore_pin_bo
 {
     enum fore_status status = fore_pins_refresh(visit->node->pins, error);
 
-    if (status == FORE_OK)
+    /* Without the list, the blocks' own leases still say what is pinned. */
+    if (status == FORE_OK || status == FORE_CORRUPT)
         status = evict_here(visit, body, answer, error);
     if (status != FORE_OK)
         return status;

@@ -97,6 +97,22 @@ def test_a_pin_fetches_what_is_missing_into_the_hot_tier(node, bucket, proxy):
     ]
 
 
+def test_a_pin_brings_up_what_lies_in_a_lower_tier(tmp_path, bucket, proxy):
+    """The hot tier rests at one block."""
+    with tiered_node(tmp_path, bucket.url, cache=tiered_cache(tmp_path, "5MiB")) as node:
+        fill(bucket, "first", 1)
+        run(node, "pin", "s3://data/first/00")
+        read_all(node, fill(bucket, "set", 1))
+        wait_until(lambda: tiers_of(node)["hdd"]["blocks"] == 1)
+
+        run(node, "unpin", "s3://data/first/00")
+        proxy.reset()
+        run(node, "pin", SET)
+
+        await_pin(node, SET, hot_bytes=2 * MIB)
+        assert fetched_bytes(proxy) == 0
+
+
 def test_a_pin_outlasts_a_kill_and_a_wiped_cache(node, bucket, proxy, tmp_path):
     objects = fill(bucket, "set", 2)
     run(node, "pin", SET, "--no-wait")
@@ -277,6 +293,7 @@ def test_the_list_is_written_and_read_as_in_version_1(node, bucket):
     assert node.get("data", "set/a") == b"content"
     assert str(book_of(node)) in run(node, "pin", SET, code=1).stderr
     assert book_of(node).read_bytes() == damaged
+    assert answer_of(node, "evict", SET)["objects"] == 1
 
     shutil.copy(GOLDEN, book_of(node))
     for url in (f"{SET}/", "s3://data/100% é", group["url"]):

@@ -93,6 +93,20 @@ def test_the_hot_tier_has_a_resting_level_only_within_the_hours(tmp_path, web):
         assert share(3, -1) == share(3, 4) == [1, 1]
 
 
+def test_a_tier_that_is_out_of_service_shows_with_its_cause(tmp_path, bucket):
+    with tiered_node(tmp_path, bucket.url) as node:
+        (tmp_path / "ssd").rename(tmp_path / "moved")
+        (tmp_path / "ssd").write_text("a file in the folder's place")
+        read_all(node, fill(bucket, "set", 1, 1000))
+        wait_until(lambda: tiers_of(node)["ssd"]["state"] == "failed")
+
+        metrics = Metrics(node)
+
+        assert [metrics("forefeed_tier_serving", tier=name) for name in ("ssd", "hdd")] == [0, 1]
+        assert metrics("forefeed_tier_outages_total") == 1
+        assert f"\nssd: {tmp_path}/ssd" in run(node, "status").stdout
+
+
 def test_the_dashboard_shows_them(used, tmp_path):
     percent = f"{round(100 * hot_share(used), 1):g}%"
 
