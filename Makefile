@@ -27,6 +27,8 @@ TOOLS := build/environments/tools
 TESTS := build/environments/tests
 MINIO := build/tools/minio
 
+INSTALL_IN := $(TOOLS)/bin/python scripts/install-python-packages
+
 C_FILES = $(sort $(shell find src include python/native tests bench examples -name '*.[ch]'))
 FOREIGN_C_FILES = $(if $(filter x86_64,$(shell uname -m)),,%_avx2.c %_avx512.c)
 CONDA = $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || :; done))
@@ -50,7 +52,7 @@ override DATA := $(value DATA)
 export DATA
 export AWS_EC2_METADATA_DISABLED := true
 
-# pip leaves compiling to the first import. Without the result, each import of PyTorch takes 10 s.
+# Compiling is left to the first import. Without the result, each import of PyTorch takes 10 s.
 unexport PYTHONDONTWRITEBYTECODE
 
 # Imported before the tests, whose processes would each compile them at the same time.
@@ -91,9 +93,14 @@ python-packages: packages
 test-packages: python-packages
 	@scripts/install-packages $(TEST_PACKAGES)
 
-$(TOOLS)/ready $(TESTS)/ready: build/environments/%/ready: requirements/%.txt | python-packages
+$(TOOLS)/ready: requirements/tools.txt | python-packages
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
+	@touch $@
+
+build/environments/%/ready: requirements/%.txt | $(TOOLS)/ready
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(INSTALL_IN) $(@D) --requirement $<
 	@touch $@
 
 minio: $(MINIO)/bin/minio
@@ -154,7 +161,7 @@ test-c: build-asan build-tsan
 	$(CTEST) --test-dir build/tsan --label-regex threaded
 
 test-python: $(TESTS)/ready minio build-asan wheel
-	$(TESTS)/bin/python -m pip install --quiet --force-reinstall --no-deps dist/forefeed-*.whl
+	$(INSTALL_IN) $(TESTS) --force-reinstall --no-deps dist/forefeed-*.whl
 	@$(TESTS)/bin/python -c 'import $(LARGE_MODULES)'
 	PATH="$(CURDIR)/$(TESTS)/bin:$$PATH" $(COMPILE_ONCE) $(FIXED_ADDRESSES) pytest \
 	    --numprocesses=$(TEST_JOBS) --dist=loadfile --no-loadscope-reorder $(PYTEST_OPTIONS)

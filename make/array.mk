@@ -8,8 +8,3 @@ TEST_EXTRAS += nvcc
 .PHONY: nvcc
 
 nvcc: $(if $(shell command -v nvcc),,$(NVCC)/ready)
-
-$(NVCC)/ready: requirements/nvcc.txt | python-packages
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
-	@touch $@

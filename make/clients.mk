@@ -14,8 +14,3 @@ $(CLIENTS)/ready: | hadoop
 	$(if $(CONDA),\
 	    $(CONDA_CREATE) --prefix "$(CURDIR)/$(CLIENTS)" rclone s5cmd && touch $@,\
 	    @echo "No micromamba, mamba or conda is on PATH: the tests of rclone and s5cmd may skip.")
-
-$(S3FS)/ready: requirements/s3fs.txt | python-packages
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
-	@touch $@
