@@ -37,9 +37,6 @@ CONDA = $(firstword $(shell for name in micromamba mamba conda; do command -v $$
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 CTEST = $(FIXED_ADDRESSES) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 
-# clang's analyzer runs a tenth faster with them.
-HUGE_PAGES := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
-
 # The wheel, the library and pip's build from git compile the same files in the same way, each in a
 # folder two below its checkout. With this, only the first does the work.
 COMPILE_ONCE = $(if $(shell command -v ccache),CMAKE_C_COMPILER_LAUNCHER=ccache CC="$(CC)" \
@@ -140,9 +137,7 @@ lint-c: test-packages
 	@echo "Checking C with $(CLANG_FORMAT) and $(CLANG_TIDY)"
 	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES) $(CUDA_FILES)
 	@scripts/quietly cmake --preset checked -B build/lint -DFOREFEED_PYTHON=ON
-	@printf '%s\n' $(filter-out %.h $(FOREIGN_C_FILES),$(C_FILES)) | \
-	    $(HUGE_PAGES) xargs --max-procs=$(JOBS) --max-args=1 \
-	    scripts/quietly $(CLANG_TIDY) --quiet -p build/lint
+	@scripts/tidy $(CLANG_TIDY) build/lint $(JOBS) $(filter-out %.h $(FOREIGN_C_FILES),$(C_FILES))
 
 lint-python: $(TOOLS)/ready
 	$(TOOLS)/bin/ruff check
@@ -162,6 +157,6 @@ test-c: build-asan build-tsan
 
 test-python: $(TESTS)/ready minio build-asan wheel
 	$(INSTALL_IN) $(TESTS) --force-reinstall --no-deps dist/forefeed-*.whl
-	@$(TESTS)/bin/python -c 'import $(LARGE_MODULES)'
+	@$(TESTS)/bin/python -c 'import gc, os; gc.disable(); import $(LARGE_MODULES); os._exit(0)'
 	PATH="$(CURDIR)/$(TESTS)/bin:$$PATH" $(COMPILE_ONCE) $(FIXED_ADDRESSES) pytest \
 	    --numprocesses=$(TEST_JOBS) --dist=loadfile --no-loadscope-reorder $(PYTEST_OPTIONS)
