@@ -6,6 +6,10 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# ar writes the index itself, and ranlib would take as long again.
+set(CMAKE_C_ARCHIVE_CREATE "<CMAKE_AR> qcs <TARGET> <LINK_FLAGS> <OBJECTS>")
+set(CMAKE_C_ARCHIVE_FINISH "")
+
 # Assertions guard our own invariants, and stay on in every build.
 set(CMAKE_C_FLAGS_RELEASE "-O3")
 set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O3 -g")
@@ -28,4 +32,12 @@ if(FOREFEED_SANITIZE)
     -fsanitize=${FOREFEED_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1
   )
   add_link_options(-fsanitize=${FOREFEED_SANITIZE})
+
+  # Each test is a program, and gold links one in a third of the time.
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fuse-ld=gold has_gold)
+
+  if(has_gold AND NOT FOREFEED_FUZZ)
+    add_link_options(-fuse-ld=gold)
+  endif()
 endif()
