@@ -34,6 +34,9 @@ SAVE_EVERY = 15
 KILL_STEP = 90
 RUN_SECONDS = 240
 
+# The ranks inherit torchrun's imports, which take longer than the training.
+FORKED = ["--start-method=fork", "--run-path"]
+
 
 def draw_picture(random, colour) -> bytes:
     pixels = random.normal(colour, 50, size=(48, 64, 3)).clip(0, 255).astype(np.uint8)
@@ -75,9 +78,10 @@ def kill(launcher: subprocess.Popen) -> None:
             os.kill(process, signal.SIGKILL)
 
 
-def train(url: str, checkpoints: str, kill_at: str | None = None) -> tuple[int, str]:
-    """Runs to the end, or until a line holds `kill_at`. Returns the exit status and the output."""
-    command = [sys.executable, TORCHRUN, f"--nproc-per-node={RANKS}"]
+def train(url: str, checkpoints: str, *options: str, kill_at: str | None = None) -> tuple[int, str]:
+    """Runs to the end, or until a line holds `kill_at`. Returns the exit status and the output.
+    The options are torchrun's."""
+    command = [sys.executable, TORCHRUN, f"--nproc-per-node={RANKS}", *options]
     command += [SCRIPT, url, f"--checkpoints={checkpoints}", f"--save-every={SAVE_EVERY}"]
     command += [f"--epochs={EPOCHS}", f"--batch-size={BATCH_SIZE}", f"--size={SIDE}"]
     settings = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
@@ -124,11 +128,11 @@ def test_a_killed_run_resumes_and_reaches_the_same_weights(bucket, tmp_path):
     pack_pictures(tmp_path / "train", url, PICTURES, seed=1)
     pack_pictures(tmp_path / "held-out", f"{bucket.url}/held-out", 90, seed=2)
 
-    status, output = train(url, f"{bucket.url}/unbroken")
+    status, output = train(url, f"{bucket.url}/unbroken", *FORKED)
     assert status == 0, output
     unbroken = Checkpointer(f"{bucket.url}/unbroken").read()
 
-    status, output = train(url, f"{bucket.url}/broken", kill_at=f"step {KILL_STEP}:")
+    status, output = train(url, f"{bucket.url}/broken", *FORKED, kill_at=f"step {KILL_STEP}:")
     assert status == -signal.SIGKILL, output
 
     status, output = train(url, f"{bucket.url}/broken")

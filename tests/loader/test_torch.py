@@ -11,6 +11,8 @@ from forefeed import torch_gpu
 from PIL import Image
 from support.datasets import pack_numbered
 from support.loading import finish, start_python
+from support.ranks import run_ranks
+from torch.distributed.device_mesh import init_device_mesh
 
 FIELDS = {
     "jpg": ff.image(32, dtype=torch.float32, mean=0.5, std=0.25),
@@ -106,30 +108,24 @@ def test_a_full_gpu_gets_back_what_pytorch_has_cached(pictures, monkeypatch):
     assert next(iter(loader))["cls"].tolist() == [0, 1, 2, 3]
 
 
-RANK = """
-import json, torch.distributed as distributed, forefeed as ff, forefeed.torch
-from torch.distributed.device_mesh import init_device_mesh
+def keys_of_rank(folder):
+    def keys(**options):
+        loader = forefeed.torch.Loader(ff.Dataset(folder), 5, **options)
+        return [key for batch in loader for key in batch["__key__"]]
 
-folder, rank = sys.argv[1], int(sys.argv[2])
-distributed.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=2)
-data = ff.Dataset(folder)
+    def mesh(*shape):
+        return init_device_mesh("cpu", shape, mesh_dim_names=("dp", "tp"))
 
-def keys(**options):
-    return [key for batch in forefeed.torch.Loader(data, 5, **options) for key in batch["__key__"]]
+    found = {"group": keys(), "dp": keys(mesh=mesh(2, 1)), "tp": keys(mesh=mesh(1, 2))}
 
-def mesh(*shape):
-    return init_device_mesh("cpu", shape, mesh_dim_names=("dp", "tp"))
-
-print(json.dumps({"group": keys(), "dp": keys(mesh=mesh(2, 1)), "tp": keys(mesh=mesh(1, 2))}))
-distributed.barrier()
-distributed.destroy_process_group()
-"""
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+    return found
 
 
-def test_ranks_come_from_the_process_group_or_the_mesh(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+def test_ranks_come_from_the_process_group_or_the_mesh(tmp_path):
     pack_numbered(tmp_path, 40)
-    first, second = map(finish, [start_python(RANK, tmp_path, rank) for rank in range(2)])
+    first, second = run_ranks(2, keys_of_rank, tmp_path)
 
     assert len(set(first["group"] + second["group"])) == 2 * len(first["group"]) == 40
     assert (first["dp"], second["dp"]) == (first["group"], second["group"])

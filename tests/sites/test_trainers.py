@@ -23,7 +23,7 @@ from support.evaluating import (
     state_of,
 )
 from support.programs import REPOSITORY
-from support.ranks import run_ranks
+from support.ranks import run_ranks, run_script
 from support.saves import listed
 from support.servers import Proxy
 
@@ -250,13 +250,12 @@ def test_both_sides_of_a_fork_go_on(run, node, tmp_path):
 
 
 def test_the_example(run, tmp_path):
-    def play(role):
-        program = REPOSITORY / "examples/evaluate_checkpoints.py"
-        words = [sys.executable, program, role, run, tmp_path / "site"]
-        return subprocess.check_output(words, text=True, timeout=120)
+    program = REPOSITORY / "examples/evaluate_checkpoints.py"
+    places = [run, tmp_path / "site"]
 
-    play("train")
-    rows = re.findall(r"step (\d+): loss (\S+), [1-9]\d* bytes", play("evaluate"))
+    subprocess.run([sys.executable, program, "train", *places], check=True, timeout=120)
+    output = run_script(program, "evaluate", *places)
+    rows = re.findall(r"step (\d+): loss (\S+), [1-9]\d* bytes", output)
 
     assert [step for step, _ in rows] == ["10", "20", "30"]
     assert float(rows[-1][1]) < float(rows[0][1])

@@ -1,12 +1,15 @@
 """Runs a test's function as the ranks of a job, with Gloo on loopback. The processes are forked
 from a server that has imported PyTorch, so a job starts in a fraction of a second."""
 
+import contextlib
 import gc
 import importlib.util
 import inspect
+import io
 import multiprocessing.forkserver
 import os
 import pickle
+import runpy
 import sys
 import tempfile
 import time
@@ -142,3 +145,16 @@ def run_ranks(size, function, *arguments):
     for rank, ending in enumerate(endings):
         assert (ending.exit_code, ending.failure) == (0, ""), f"rank {rank}:\n{ending.failure}"
     return [ending.result for ending in endings]
+
+
+def _be_script(path, arguments):
+    sys.argv[:] = [path, *arguments]
+
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        runpy.run_path(path, run_name="__main__")
+    return output.getvalue()
+
+
+def run_script(path, *arguments):
+    """What a script prints. It has a process of its own, but is spared the import of PyTorch."""
+    return run_ranks(None, _be_script, str(path), list(map(str, arguments)))[0]
