@@ -253,7 +253,15 @@ def test_hints_name_the_files_that_are_read(run, bucket, tmp_path):
     ]
 
 
-def test_ctrl_c_ends_the_wait_for_a_copy(run, node, proxy):
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs start with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_ends_the_wait_for_a_copy(run, node, proxy, interruptible):
     proxy.inject(faults.stall(), times=None, path=".safetensors")
 
     def interrupt():
