@@ -3,6 +3,7 @@
 import collections
 import gc
 import os
+import re
 import socket
 
 import pytest
@@ -12,6 +13,12 @@ from support.minio import Minio
 from support.programs import make_certificate
 from support.servers import Proxy, WebServer
 
+# Before PyTorch is imported. Its threads would spin while they wait for one that has no core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+# The tests that use `hdfs_cluster`. One that is missed here only takes longer.
+SHARES_HDFS = re.compile(r"/test_(hdfs|factors)\.py::|::.*hdfs")
+
 
 def pytest_collection_modifyitems(items):
     """Long files go first, so that the test processes end together. The examples take the longest,
@@ -19,6 +26,19 @@ def pytest_collection_modifyitems(items):
     counts = collections.Counter(item.path for item in items)
 
     items.sort(key=lambda item: (item.path.parent.name != "examples", -counts[item.path]))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file's tests stay together, except that those of HDFS all go to one process. Each process
+    that got any would start four Java servers."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return "hdfs" if SHARES_HDFS.search(nodeid) else super()._split_scope(nodeid)
+
+    return Scheduling(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 @pytest.hookimpl(wrapper=True)

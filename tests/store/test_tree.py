@@ -373,7 +373,7 @@ def test_renaming(driver, place):
     assert driver.examine(place.url("empty/er/a+ b")) == (info, METADATA)
 
 
-def test_a_rename_whose_reply_is_lost_succeeds(driver, hdfs_place, gateway):
+def test_a_rename_in_hdfs_whose_reply_is_lost_succeeds(driver, hdfs_place, gateway):
     driver.put(hdfs_place.url("a"), b"a")
     gateway.inject(cut(), path="op=RENAME", times=2)
 

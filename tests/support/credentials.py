@@ -1,6 +1,7 @@
 """A mock of AWS's credential services on loopback. The keys that it hands out are real ones, made
 by MinIO's STS, so that a request signed with them is really checked."""
 
+import functools
 import json
 import urllib.parse
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,11 @@ def key_id_of(request: Request) -> str | None:
     return header and header.partition("Credential=")[2].partition("/")[0]
 
 
+@functools.cache
+def _sts_client_of(minio: Minio):
+    return minio.make_client("sts")
+
+
 class CredentialService(Server):
     """Instance metadata, a container's service at /container, and STS's web identity at /. The last
     two want `token`. `issued` has the id of every key that was handed out."""
@@ -29,7 +35,7 @@ class CredentialService(Server):
         self.wants_session = True
         self.issued: list[str] = []
         self._expired: set[str] = set()
-        self._sts = minio.make_client("sts")
+        self._sts = _sts_client_of(minio)
 
     def issue(self) -> dict[str, str]:
         reply = self._sts.assume_role(RoleArn="arn:minio:iam:::role/any", RoleSessionName="test")

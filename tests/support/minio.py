@@ -97,6 +97,8 @@ class Minio:
             "MINIO_BROWSER": "off",
             # Memory is plentiful, and Go would otherwise collect every few large requests.
             "GOGC": "400",
+            # A second thread would mostly look for work.
+            "GOMAXPROCS": "1",
         }
 
         with self._log.open("wb") as log:

@@ -3,6 +3,7 @@ another server, and a plain web server over a folder."""
 
 import contextlib
 import http.client
+import os
 import re
 import socket
 import ssl
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import BinaryIO
 
 from support.faults import Fault, Reply, Request, wait_until
 from support.programs import Certificate
@@ -264,22 +266,27 @@ class WebServer(Server):
         if not path.is_file():
             return Reply(404, body=b"<html>Not here</html>")
 
-        content = path.read_bytes()
-        headers = self._validators(path)
+        with path.open("rb") as file:
+            return self._serve(request, file, self._validators(path))
+
+    def _serve(self, request: Request, file: BinaryIO, headers: dict[str, str]) -> Reply:
+        size = os.fstat(file.fileno()).st_size
         wanted = request.headers.get("if-match")
         if wanted and (self.etags != "strong" or wanted != headers["etag"]):
             return Reply(412)
 
         asked = parse_range(request.headers.get("range"))
         if asked is None:
-            return Reply(200, headers, content)
+            return Reply(200, headers, file.read())
 
         first, last = asked
-        if first >= len(content):
-            return Reply(416, {**headers, "content-range": f"bytes */{len(content)}"})
+        if first >= size:
+            return Reply(416, {**headers, "content-range": f"bytes */{size}"})
 
-        body = content[first : None if last is None else last + 1]
-        headers["content-range"] = f"bytes {first}-{first + len(body) - 1}/{len(content)}"
+        end = size if last is None else min(last + 1, size)
+        file.seek(first)
+        body = file.read(max(end - first, 0))
+        headers["content-range"] = f"bytes {first}-{first + len(body) - 1}/{size}"
         return Reply(206, headers, body)
 
     def _validators(self, path: Path) -> dict[str, str]:
