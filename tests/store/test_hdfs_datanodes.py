@@ -61,7 +61,7 @@ def test_reads_and_writes_go_round_a_killed_datanode(driver, spread, monkeypatch
         driver.put(url, b"x")
 
 
-def test_a_shunned_datanode_is_used_when_there_is_no_other(driver, hdfs_place, gateway):
+def test_a_shunned_datanode_is_used_when_hdfs_has_no_other(driver, hdfs_place, gateway):
     url = hdfs_place.url("object")
     hdfs_place.put("object", CONTENT)
     gateway.inject(faults.cut(1000), path="datanode=")
