@@ -154,10 +154,11 @@ def node(
     port = free_port()
 
     with scratch_folder() as folder:
+        place = {} if "tiers" in (cache or {}) else {"dir": str(folder / "cache")}
         config = {
             "listen": f"{HOST}:{port}",
             "keys": [{"id": environments.ACCESS_KEY, "secret": environments.SECRET_KEY}],
-            "cache": {"dir": str(folder / "cache"), **(cache or {})},
+            "cache": place | (cache or {}),
             "buffer_dir": str(folder / "buffer"),
             "mounts": [{"name": BUCKET, "url": f"s3://{BUCKET}", **(mount or {})}],
         }

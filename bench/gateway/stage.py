@@ -39,6 +39,27 @@ class Player:
         return Line(" ".join([self.contender, *words]), self.role)
 
 
+def provide(store: servers.ObjectStore, objects: Objects) -> Objects:
+    """Makes the files and the objects, unless an earlier run has."""
+    stamp = servers.MINIO_FOLDER / objects.prefix.replace("/", "-")
+
+    def upload(key: str) -> None:
+        with (SOURCES / key).open("rb") as file:
+            store.client.put_object(Bucket=servers.BUCKET, Key=key, Body=file)
+
+    if not (stamp.exists() and objects.folder.exists()):
+        report.announce(f"making {objects}")
+        stamp.unlink(missing_ok=True)
+        objects.write()
+
+        with ThreadPoolExecutor(UPLOAD_THREADS) as pool:
+            list(pool.map(upload, objects.keys))
+
+        stamp.touch()
+
+    return objects
+
+
 class Stage:
     def __init__(self, options: argparse.Namespace, store: servers.ObjectStore, link: servers.Link):
         self.options = options
@@ -74,24 +95,7 @@ class Stage:
         return [player for player in players if self.is_chosen(player.contender)]
 
     def provide(self, objects: Objects) -> Objects:
-        """Makes the files and the objects, unless an earlier run has."""
-        stamp = servers.MINIO_FOLDER / objects.prefix.replace("/", "-")
-
-        def upload(key: str) -> None:
-            with (SOURCES / key).open("rb") as file:
-                self.store.client.put_object(Bucket=servers.BUCKET, Key=key, Body=file)
-
-        if not (stamp.exists() and objects.folder.exists()):
-            report.announce(f"making {objects}")
-            stamp.unlink(missing_ok=True)
-            objects.write()
-
-            with ThreadPoolExecutor(UPLOAD_THREADS) as pool:
-                list(pool.map(upload, objects.keys))
-
-            stamp.touch()
-
-        return objects
+        return provide(self.store, objects)
 
     def read_into_page_cache(self, objects: Objects) -> None:
         self.store.read_into_page_cache(objects.prefix)

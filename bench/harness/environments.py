@@ -178,11 +178,13 @@ def product_folder() -> Path:
     return folder
 
 
-def compiled(source: Path, *flags: str) -> Path:
-    """Compiles one of the benchmarks' C files, unless that has been done since it changed."""
+def compiled(source: Path, *flags: str | Path) -> Path:
+    """Compiles one of the benchmarks' C files, unless that has been done since it changed, and
+    since the paths among the flags did."""
     output = folders.WORK / "programs" / source.stem
+    changed = max(each.stat().st_mtime for each in (source, *flags) if isinstance(each, Path))
 
-    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+    if not output.exists() or output.stat().st_mtime < changed:
         output.parent.mkdir(parents=True, exist_ok=True)
         command = [os.environ.get("CC", "cc"), *COMPILER_FLAGS, source, "-o", output, *flags]
         run_step(f"compiling {source.name}", command)

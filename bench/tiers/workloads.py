@@ -13,7 +13,7 @@ BLOCK_BYTES = 2 * MIB
 HOT_PRICE, WARM_PRICE, ORIGIN_PRICE = 0.8, 0.15, 0.02
 
 # Two folders on one disk measure alike, so a live node is told what they stand for.
-HOT_LATENCY, WARM_LATENCY, ORIGIN_LATENCY = "100us", "10ms", "30ms"
+HOT_LATENCY, WARM_LATENCY, ORIGIN_LATENCY = "0.1ms", "10ms", "30ms"
 
 PUBLIC_TRACES = ("web07", "orm-busy")
 PUBLIC_SHARES = (0.01, 0.05, 0.2)

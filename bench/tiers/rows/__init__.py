@@ -1,1 +1,1 @@
-"""One file for each row of the target table."""
+"""One module for each kind of row."""
