@@ -15,6 +15,8 @@
 
 static struct fore_errand_queue *queue_of(struct fore_agenda *agenda, enum fore_errand_kind kind)
 {
+    if (kind == FORE_ERRAND_PINNED)
+        return &agenda->pinned;
     if (kind == FORE_ERRAND_DECLARED)
         return &agenda->declared;
     if (kind == FORE_ERRAND_HOT)
@@ -40,7 +42,8 @@ bool fore_agenda_add(struct fore_agenda *agenda, struct fore_errand errand)
 
 size_t fore_agenda_count(const struct fore_agenda *agenda)
 {
-    return agenda->declared.count + agenda->hot.count + agenda->sinking.count;
+    return agenda->pinned.count + agenda->declared.count + agenda->hot.count +
+           agenda->sinking.count;
 }
 
 static void settle(struct fore_agenda *agenda, uint64_t now_ns)
@@ -73,7 +76,7 @@ static uint64_t ready_at_ns(struct fore_agenda *agenda, enum fore_errand_kind ki
 
     if (queue != NULL && queue->count == 0)
         return UINT64_MAX;
-    if (kind == FORE_ERRAND_DECLARED)
+    if (fore_errand_is_pressing(kind))
         return now_ns + (uint64_t)wait_ns;
     if (!in_hours && kind != FORE_ERRAND_REVIEW)
         return UINT64_MAX;
@@ -135,7 +138,7 @@ void fore_agenda_finish(struct fore_agenda *agenda, struct fore_errand errand,
     struct fore_errand_queue *queue = queue_of(agenda, errand.kind);
 
     agenda->debt_ns += (double)cost_ns;
-    if (errand.kind != FORE_ERRAND_DECLARED)
+    if (!fore_errand_is_pressing(errand.kind))
         agenda->busy_debt_ns += (double)cost_ns;
 
     if (queue != NULL && outcome != FORE_MOVE_MADE_ROOM) {

@@ -12,13 +12,20 @@
 #define FORE_BUSY_SHARE 16
 
 enum fore_errand_kind {
-    FORE_ERRAND_DECLARED, /* a block rises for a pin or an intent */
+    FORE_ERRAND_PINNED,
+    FORE_ERRAND_DECLARED, /* a block rises for an intent */
     FORE_ERRAND_DRAIN,
     FORE_ERRAND_HOT,
     FORE_ERRAND_SINK,
     FORE_ERRAND_REVIEW,
     FORE_ERRAND_KINDS
 };
+
+/* Those that neither yield to reads nor keep to the hours. */
+static inline bool fore_errand_is_pressing(enum fore_errand_kind kind)
+{
+    return kind <= FORE_ERRAND_DECLARED;
+}
 
 struct fore_errand {
     enum fore_errand_kind kind;
@@ -33,6 +40,7 @@ struct fore_errand_queue {
 
 /* All zeros is an empty one. */
 struct fore_agenda {
+    struct fore_errand_queue pinned;
     struct fore_errand_queue declared;
     struct fore_errand_queue hot;
     struct fore_errand_queue sinking;

@@ -59,7 +59,9 @@ static void record_end(struct fore_cache *cache, uint64_t plan)
     struct fore_access access = {FORE_ACCESS_END, fore_wall_ns(), .next_tick = FORE_TICK_NEVER,
                                  .plan = plan};
 
-    if (plan != 0)
+    /* A plan lives for as long as any process on the folder follows it. */
+    if (plan != 0 && cache->recorder != NULL &&
+        (cache->disk == NULL || !fore_disk_has_company(cache->disk, plan)))
         fore_recorder_note(cache->recorder, &access);
 }
 
@@ -80,10 +82,10 @@ void fore_cache_close(struct fore_cache *cache)
     fore_stores_close(cache->stores);
     fore_blocks_free_all(cache);
     fore_page_pool_fini(&cache->pool);
+    record_end(cache, cache->clock.plan);
     fore_tiers_close(cache->tiers);
     fore_objects_free_all(cache);
 
-    record_end(cache, cache->clock.plan);
     fore_recorder_close(cache->recorder);
     free(cache->tiering);
 

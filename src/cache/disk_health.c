@@ -152,6 +152,7 @@ static enum fore_tier_state judge(struct fore_disk *disk, uint8_t *memory,
 void fore_disk_examine(struct fore_disk *disk, struct fore_disk_verdict *verdict)
 {
     uint8_t *memory = fore_pages_map(FORE_BLOCK_BYTES);
+    bool was_serving = disk->state == FORE_TIER_SERVING;
 
     *verdict = (struct fore_disk_verdict){.state = disk->state};
     if (memory == NULL)
@@ -159,6 +160,10 @@ void fore_disk_examine(struct fore_disk *disk, struct fore_disk_verdict *verdict
 
     verdict->state = judge(disk, memory, verdict);
     fore_pages_unmap(memory, FORE_BLOCK_BYTES);
+
+    /* One that comes back has nothing more to rest from. */
+    if (verdict->state == FORE_TIER_SERVING && !was_serving)
+        disk->rest_until_ns = 0;
 
     if (verdict->state == FORE_TIER_FAILED)
         fore_disk_detach(disk);

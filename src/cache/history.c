@@ -291,14 +291,14 @@ void fore_history_adopt(struct fore_history *history, const struct fore_history_
         put(vacate(history, record->mark.tag), *record);
 }
 
-struct fore_past fore_history_past(const struct fore_history *history, struct fore_digest key)
+struct fore_block_past fore_history_past(const struct fore_history *history, struct fore_digest key)
 {
     struct place place = find(history, tag_of(key));
 
     if (place.bucket == NULL)
-        return (struct fore_past){0};
+        return (struct fore_block_past){0};
 
-    return (struct fore_past){
+    return (struct fore_block_past){
         heat_at(history, place), mark_at(place)->reads,
         history->policy.kind == FORE_POLICY_LEARNED &&
             fore_reuse_is_expected(&history->model, mark_at(place)->kind, age_at(history, place))};

@@ -57,14 +57,15 @@ void fore_history_meet(struct fore_history *history, struct fore_digest key);
 void fore_history_mark_cached(struct fore_history *history, struct fore_digest key, bool is_cached);
 void fore_history_forget(struct fore_history *history, struct fore_digest key);
 
-struct fore_past {
+struct fore_block_past {
     double heat;
     unsigned reads;   /* up to FORE_THRESHOLD_MAX */
     bool is_expected; /* again, by the learned policy */
 };
 
 /* All zeros for a block that is not known. */
-struct fore_past fore_history_past(const struct fore_history *history, struct fore_digest key);
+struct fore_block_past fore_history_past(const struct fore_history *history,
+                                         struct fore_digest key);
 
 /* Hints to the processor that the block is about to be asked for. */
 void fore_history_warm(const struct fore_history *history, struct fore_digest key);

@@ -51,7 +51,7 @@ size_t fore_moves_place(const struct fore_shelves *shelves, enum fore_rank rank,
     return last_open(shelves);
 }
 
-bool fore_moves_may_rise(const struct fore_policy *policy, struct fore_past past)
+bool fore_moves_may_rise(const struct fore_policy *policy, struct fore_block_past past)
 {
     if (goes_by_heat(policy))
         return past.heat >= policy->hot;

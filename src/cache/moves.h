@@ -26,7 +26,7 @@ struct fore_resident {
     size_t place;
     uint64_t cost_bytes;
     struct fore_standing standing;
-    struct fore_past past;
+    struct fore_block_past past;
 };
 
 /* Where a fetched block goes: the first folder with room for it, or else the last, which would have
@@ -35,7 +35,7 @@ size_t fore_moves_place(const struct fore_shelves *shelves, enum fore_rank rank,
                         uint64_t cost_bytes, bool is_burst);
 
 /* Whether a block that lies below the hot tier is worth a closer look. */
-bool fore_moves_may_rise(const struct fore_policy *policy, struct fore_past past);
+bool fore_moves_may_rise(const struct fore_policy *policy, struct fore_block_past past);
 
 struct fore_mover_calls {
     bool (*find)(void *context, struct fore_block_name name, struct fore_resident *resident);

@@ -69,7 +69,7 @@ static bool may_be_a_scan(const struct fore_judge *judge, const struct fore_hold
 
 static bool is_hot(const struct fore_judge *judge, const struct fore_holding *holding)
 {
-    struct fore_past past = fore_history_past(judge->history, holding->name.key);
+    struct fore_block_past past = fore_history_past(judge->history, holding->name.key);
 
     return past.reads > 1 && past.heat >= fore_history_policy(judge->history)->hot;
 }
@@ -100,7 +100,7 @@ size_t fore_standing_choose_victim(const struct fore_judge *judge,
 static bool is_favoured(const struct fore_judge *judge, const struct fore_holding *holding)
 {
     const struct fore_policy *policy = fore_history_policy(judge->history);
-    struct fore_past past = fore_history_past(judge->history, holding->name.key);
+    struct fore_block_past past = fore_history_past(judge->history, holding->name.key);
 
     if (fore_evict_is_planned(&judge->forecast, holding->use))
         return true;

@@ -231,17 +231,17 @@ static bool add_errand(struct fore_tiers *tiers, enum fore_errand_kind kind,
 {
     bool added = fore_agenda_add(tiers->agenda, (struct fore_errand){kind, name});
 
-    if (!tiers->mover_has_work || kind == FORE_ERRAND_DECLARED)
+    if (!tiers->mover_has_work || fore_errand_is_pressing(kind))
         pthread_cond_signal(&tiers->work);
 
     tiers->mover_has_work = true;
     return added;
 }
 
-static void raise_declared(struct fore_tiers *tiers, struct fore_block_name name)
+static void raise_declared(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan)
 {
     pthread_mutex_lock(&tiers->shared.lock);
-    add_errand(tiers, FORE_ERRAND_DECLARED, name);
+    add_errand(tiers, plan == FORE_PLAN_PINNED ? FORE_ERRAND_PINNED : FORE_ERRAND_DECLARED, name);
     pthread_mutex_unlock(&tiers->shared.lock);
 }
 
@@ -288,33 +288,53 @@ static enum fore_rank choose_place(struct fore_tiers *tiers, const struct fore_h
     return rank;
 }
 
+/* The folder that took it, or `count`. A declared block may push out weaker ones further up. */
+static size_t store_somewhere(struct fore_tiers *tiers, const struct fore_offer *offer,
+                              bool is_burst, bool *is_declared)
+{
+    size_t chosen = 0;
+
+    /* The choice is made again if the folder fails on this very block. */
+    for (size_t attempt = 0; attempt < tiers->count; attempt++) {
+        *is_declared =
+            choose_place(tiers, &offer->holding, is_burst, &chosen) >= FORE_RANK_DECLARED;
+
+        if (chosen == tiers->count ||
+            fore_disk_store(tiers->each[chosen].disk, offer) == FORE_DISK_STORED)
+            return chosen;
+        if (fore_disk_state(tiers->each[chosen].disk).takes_blocks)
+            break;
+    }
+
+    while (*is_declared && chosen-- > 0) {
+        if (fore_disk_store(tiers->each[chosen].disk, offer) == FORE_DISK_STORED)
+            return chosen;
+    }
+    return tiers->count;
+}
+
 enum fore_disk_outcome fore_tiers_store(struct fore_tiers *tiers, struct fore_offer offer,
                                         bool is_burst, atomic_int *place)
 {
     struct fore_block_name name = offer.holding.name;
-    size_t chosen;
+    bool is_declared = false;
 
     if (tiers->shared.history == NULL)
         return fore_disk_store(tiers->each[0].disk, &offer);
 
-    bool is_declared = choose_place(tiers, &offer.holding, is_burst, &chosen) >= FORE_RANK_DECLARED;
-
     /* What is hot in RAM must be in a folder too, or a restart would lose it. */
     offer.admission = FORE_ADMIT_IF_SOONER;
 
+    size_t chosen = store_somewhere(tiers, &offer, is_burst, &is_declared);
+
     if (chosen == tiers->count)
         return FORE_DISK_REFUSED;
-
-    while (fore_disk_store(tiers->each[chosen].disk, &offer) != FORE_DISK_STORED) {
-        if (!is_declared || chosen-- == 0)
-            return FORE_DISK_REFUSED;
-    }
 
     note_stored(tiers, name);
     *place = (int)chosen;
 
     if (chosen > 0 && is_declared)
-        raise_declared(tiers, name);
+        raise_declared(tiers, name, offer.holding.use.plan);
     else if (chosen > 0)
         fore_tiers_consider(tiers, name);
     return FORE_DISK_STORED;
@@ -334,7 +354,7 @@ static bool declare(struct fore_tiers *tiers, struct fore_block_name name, uint6
     pthread_mutex_unlock(&tiers->handover);
 
     if (highest > 0 && highest < tiers->count && tick != 0)
-        raise_declared(tiers, name);
+        raise_declared(tiers, name, plan);
     return highest < tiers->count;
 }
 
