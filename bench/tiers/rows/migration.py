@@ -27,7 +27,7 @@ CLIENT = Path(__file__).parents[1] / "paced_reads.c"
 PINNED_SHARE = 0.75
 
 POLL_SECONDS = 0.05
-QUIET_SECONDS = 1
+QUIET_SECONDS = 1.5
 PATIENCE_SECONDS = 90
 
 METHOD = (
@@ -142,7 +142,10 @@ def compete(stage: Stage) -> list[Line]:
     hot_bytes = round((load.steady.total_bytes + load.moved.size_bytes) / PINNED_SHARE)
     warm_bytes = 2 * load.moved.total_bytes
 
-    with product.node(stage.link.url, hot_bytes, warm_bytes, memory=load.memory_bytes) as node:
+    # What is left of an unpinned object would otherwise cool, and move, in an idle turn.
+    cache = {"memory": load.memory_bytes, "cold": 0}
+
+    with product.node(stage.link.url, hot_bytes, warm_bytes, **cache) as node:
         trial = Trial(stage, node)
         trial.fill()
 
