@@ -55,8 +55,8 @@ def simulate_one(trace: Trace, policy: str, hot_bytes: int, warm_bytes: int, *mo
 
 
 @dataclass(frozen=True)
-class Node:
-    port: int
+class Node(programs.Server):
+    """With the commands that ask it."""
 
     def command(self, *words: object) -> dict:
         return forefeed(*words, "--node", f"http://{HOST}:{self.port}")
@@ -77,7 +77,7 @@ def node(origin_url: str, hot_bytes: int, warm_bytes: int, **cache: object) -> I
         ]
 
         with programs.node(origin_url, cache, {"fresh_for": "1h"}) as server:
-            yield Node(server.port)
+            yield Node(**vars(server))
 
 
 def moved_bytes(tiering: dict) -> int:

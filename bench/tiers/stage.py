@@ -43,7 +43,7 @@ class Stage:
     def default_policy(self) -> str:
         """That of a node whose config names none."""
         with programs.node(self.link.url) as server:
-            return product.Node(server.port).tiering()["policy"]
+            return product.Node(**vars(server)).tiering()["policy"]
 
     def product_entries(self, measure: Callable[[str], Reading]) -> list[Entry]:
         """One for each policy. The default comes first, and it alone is judged."""

@@ -101,14 +101,16 @@ class Trial:
 
     def measure(self) -> Reading:
         moved_before, fetched_before = self.progress()
+        cpu_before = self.node.cpu_seconds()
         latencies = self.latencies()
+        cores = (self.node.cpu_seconds() - cpu_before) / self.load.seconds
         moved_after, fetched_after = self.progress()
 
         require(fetched_after - fetched_before < BLOCK_BYTES, "the node fetched from the origin")
 
         median, slow = map(float, np.percentile(latencies, [50, 99]))
         moved = moved_after - moved_before
-        note = f"median {median:,.0f}; {moved / 1e6:,.0f} MB moved"
+        note = f"median {median:,.0f}; {moved / 1e6:,.0f} MB moved; the node used {cores:.2f} cores"
 
         return Reading(slow, note, {"median_microseconds": median, "moved_bytes": moved})
 
