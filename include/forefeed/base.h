@@ -30,6 +30,7 @@ enum fore_status {
     FORE_NO_MEMORY,
     FORE_INTERRUPTED,  /* the observer asked to stop */
     FORE_OUT_OF_RANGE, /* an array has no such row */
+    FORE_ARCHIVED,     /* the object must be restored before it can be read */
 };
 
 #define FORE_ERROR_BYTES 2048

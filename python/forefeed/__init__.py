@@ -4,6 +4,7 @@ from forefeed import _native
 from forefeed.array import Array, get_include
 from forefeed.dataset import Dataset, pack
 from forefeed.errors import (
+    ArchivedError,
     BadSampleError,
     ChangedError,
     CorruptError,
@@ -29,6 +30,7 @@ from forefeed.watching import NewCheckpoint, watch_checkpoints
 __version__: str = _native.version
 
 __all__ = [
+    "ArchivedError",
     "Array",
     "BadSampleError",
     "Bytes",

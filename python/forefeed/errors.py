@@ -46,6 +46,10 @@ class UnsupportedError(Error):
     """The request is valid, but beyond this store or this version."""
 
 
+class ArchivedError(UnsupportedError):
+    """An object is in an archive class, and must be restored before it can be read."""
+
+
 class UnknownOptionError(InvalidError, TypeError):
     """A keyword argument does not exist."""
 
@@ -74,6 +78,7 @@ _CLASSES: dict[int, type[Error]] = {
     8: UnavailableError,
     9: UnsupportedError,
     13: RowIndexError,
+    14: ArchivedError,
 }
 
 

@@ -14,6 +14,7 @@
 #include "format/safetensors.h"
 #include "format/sealed.h"
 #include "store/blocking.h"
+#include "store/moved.h"
 #include "store/page.h"
 #include "store/url.h"
 
@@ -221,14 +222,18 @@ enum fore_status fore_catalog_read(struct fore_series *series, bool impatient,
     return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "listing checkpoints");
 }
 
-static enum fore_status note_remains(void *commit, const char *name,
+static enum fore_status note_remains(void *context, const char *name,
                                      const struct fore_object_info *info, struct fore_error *error)
 {
+    struct fore_commit *commit = context;
+
     (void)info;
     (void)error;
 
-    if (fore_name_is_ours(name))
-        ((struct fore_commit *)commit)->condition = FORE_COMMIT_BROKEN;
+    if (strcmp(name, FORE_SIGNPOST_NAME) == 0)
+        commit->condition = FORE_COMMIT_SOUND;
+    else if (fore_name_is_ours(name) && commit->condition == FORE_COMMIT_VANISHED)
+        commit->condition = FORE_COMMIT_BROKEN;
     return FORE_OK;
 }
 

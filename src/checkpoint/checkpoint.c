@@ -8,6 +8,7 @@
 #include "checkpoint/beacon.h"
 #include "checkpoint/bulk.h"
 #include "format/checkpoint_manifest.h"
+#include "store/moved.h"
 #include "store/url.h"
 
 /* Only bytes that are shared with other processes pass through it. */
@@ -147,6 +148,30 @@ enum fore_status fore_checkpoint_read_manifest(struct fore_checkpoint *checkpoin
     return checkpoint->sources != NULL ? FORE_OK : fore_fail_memory(error);
 }
 
+/* For one whose manifest is missing. Its lease stays in the run that it came from. */
+static enum fore_status read_moved_manifest(struct fore_checkpoint *checkpoint,
+                                            const struct fore_checkpoint_spec *spec,
+                                            struct fore_error *error)
+{
+    char *to = NULL;
+    enum fore_status status =
+        fore_signpost_follow(fore_cache_stores(checkpoint->cache), checkpoint->folder,
+                             spec->follows_signpost ? &to : NULL, error);
+
+    if (status != FORE_OK)
+        return status;
+
+    free(checkpoint->folder);
+    checkpoint->folder = to;
+    status = fore_checkpoint_read_manifest(checkpoint, spec, error);
+
+    /* It has not been deleted, so no older one may silently take its place. */
+    if (status != FORE_OK)
+        return fore_error_wrap(error, status == FORE_NOT_FOUND ? FORE_UNAVAILABLE : status,
+                               "a lifecycle rule has moved it to %s", fore_url_show(to).text);
+    return FORE_OK;
+}
+
 enum fore_status fore_checkpoint_open(const struct fore_checkpoint_spec *spec,
                                       struct fore_checkpoint **checkpoint, struct fore_error *error)
 {
@@ -160,6 +185,8 @@ enum fore_status fore_checkpoint_open(const struct fore_checkpoint_spec *spec,
         status = fore_checkpoint_take_lease(opened, spec->series_url, false, error);
     if (status == FORE_OK)
         status = fore_checkpoint_read_manifest(opened, spec, error);
+    if (status == FORE_NOT_FOUND && named)
+        status = read_moved_manifest(opened, spec, error);
     if (status == FORE_OK && named && spec->outbox != NULL)
         find_copies(opened, spec->outbox, id);
 

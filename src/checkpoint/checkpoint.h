@@ -56,6 +56,9 @@ struct fore_checkpoint_spec {
 
     struct fore_view manifest; /* empty to read it from the folder */
     bool partial;              /* the manifest is one rank's part */
+
+    /* Opens the copy of one that a lifecycle rule has moved. A node must not: it is told where. */
+    bool follows_signpost;
 };
 
 FORE_MUST_USE enum fore_status fore_checkpoint_open(const struct fore_checkpoint_spec *spec,

@@ -25,7 +25,8 @@ enum fore_status fore_series_open_commit(const struct fore_series *series,
     struct fore_checkpoint_spec spec = {.settings = &series->settings,
                                         .folder = folder,
                                         .series_url = series->leaseless ? NULL : series->url,
-                                        .outbox = series->outbox};
+                                        .outbox = series->outbox,
+                                        .follows_signpost = !series->borrows_stores};
     enum fore_status status =
         folder != NULL ? fore_checkpoint_open(&spec, checkpoint, error) : fore_fail_memory(error);
 
@@ -91,8 +92,10 @@ static enum fore_status open_alone(const struct fore_series *series, uint64_t st
                                    struct fore_checkpoint **checkpoint, struct fore_error *error)
 {
     char *home = series->leaseless ? NULL : find_home(series);
-    struct fore_checkpoint_spec spec = {
-        .settings = &series->settings, .folder = series->url, .series_url = home};
+    struct fore_checkpoint_spec spec = {.settings = &series->settings,
+                                        .folder = series->url,
+                                        .series_url = home,
+                                        .follows_signpost = !series->borrows_stores};
     enum fore_status status = fore_checkpoint_open(&spec, checkpoint, error);
 
     free(home);

@@ -14,6 +14,7 @@
 #include "checkpoint/catalog.h"
 #include "format/checkpoint_manifest.h"
 #include "store/blocking.h"
+#include "store/moved.h"
 #include "store/page.h"
 #include "store/url.h"
 
@@ -57,27 +58,15 @@ static size_t choose_retired(const struct fore_series *series, bool *retired)
     return chosen;
 }
 
-enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_count,
-                                    struct fore_error *error)
+enum fore_status fore_series_retire_chosen(struct fore_series *series, bool *retired,
+                                           size_t *retired_count, struct fore_error *error)
 {
     const struct fore_commit *commits = fore_catalog_commits(&series->catalog);
     size_t count = fore_catalog_count(&series->catalog);
-    bool *retired = calloc(count + 1, sizeof *retired);
     struct fore_bulk removals = {.operation = FORE_REMOVE};
-    enum fore_status status = FORE_OK;
+    enum fore_status status = fore_bookings_honour(series, retired, error);
 
     *retired_count = 0;
-    if (retired == NULL)
-        return fore_fail_memory(error);
-
-    if (choose_retired(series, retired) > 0) {
-        status =
-            fore_catalog_inspect(series, series->retention.keep + INSPECTED_BEYOND_KEEP, error);
-        choose_retired(series, retired);
-
-        if (status == FORE_OK)
-            status = fore_bookings_honour(series, retired, error);
-    }
 
     for (size_t i = 0; status == FORE_OK && i < count; i++) {
         if (!retired[i])
@@ -103,6 +92,28 @@ enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_
         status = fore_catalog_read(series, false, error);
 
     fore_bulk_fini(&removals);
+    return status;
+}
+
+enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_count,
+                                    struct fore_error *error)
+{
+    bool *retired = calloc(fore_catalog_count(&series->catalog) + 1, sizeof *retired);
+    enum fore_status status = FORE_OK;
+
+    *retired_count = 0;
+    if (retired == NULL)
+        return fore_fail_memory(error);
+
+    if (choose_retired(series, retired) > 0) {
+        status =
+            fore_catalog_inspect(series, series->retention.keep + INSPECTED_BEYOND_KEEP, error);
+        choose_retired(series, retired);
+
+        if (status == FORE_OK)
+            status = fore_series_retire_chosen(series, retired, retired_count, error);
+    }
+
     free(retired);
     return status;
 }
@@ -134,7 +145,9 @@ static enum fore_status note_file(void *context, const char *name,
 
     bool is_ours = erasure->is_copy ? fore_name_is_a_copys(name) : fore_name_is_ours(name);
 
-    if (is_ours && !is_behind_link(erasure->folder, name))
+    /* Without its signpost, the next run of the lifecycle rules removes a moved one's copy. */
+    if ((is_ours || strcmp(name, FORE_SIGNPOST_NAME) == 0) &&
+        !is_behind_link(erasure->folder, name))
         fore_bulk_add(&erasure->removals, fore_url_join(erasure->folder, name), 0);
     return FORE_OK;
 }
@@ -310,6 +323,26 @@ enum fore_status fore_series_sweep(struct fore_series *series, struct fore_sweep
         marks += own;
         left -= own;
     }
+    return status;
+}
+
+enum fore_status fore_series_find_lease(struct fore_series *series, struct fore_save_id id,
+                                        bool *held, struct fore_error *error)
+{
+    struct fore_bulk unwanted = {.operation = FORE_REMOVE};
+    struct fore_mark *marks;
+    enum fore_status status = FORE_OK;
+
+    *held = false;
+
+    for (size_t left = sort_marks(&series->catalog, &marks), own; left > 0;
+         marks += own, left -= own) {
+        own = count_of_first_attempt(marks, left);
+        if (fore_save_id_equal(marks->id, id))
+            status = weigh_marks(series, marks, own, false, &unwanted, held, error);
+    }
+
+    fore_bulk_fini(&unwanted);
     return status;
 }
 

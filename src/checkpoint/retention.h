@@ -16,6 +16,16 @@ FORE_MUST_USE enum fore_status fore_series_mark_begun(const struct fore_series *
 FORE_MUST_USE enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_count,
                                                   struct fore_error *error);
 
+/* The same for the commits that `retired` marks, but for those that a booking holds. */
+FORE_MUST_USE enum fore_status fore_series_retire_chosen(struct fore_series *series, bool *retired,
+                                                         size_t *retired_count,
+                                                         struct fore_error *error);
+
+/* Whether a reader holds the attempt, by the leases in the catalog that was read. */
+FORE_MUST_USE enum fore_status fore_series_find_lease(struct fore_series *series,
+                                                      struct fore_save_id id, bool *held,
+                                                      struct fore_error *error);
+
 struct fore_sweep_report {
     size_t deleted;
     size_t waiting; /* for a lease or a grace period to end */

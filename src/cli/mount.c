@@ -24,6 +24,7 @@ enum {
     MEMORY,
     ALLOW_OTHER,
     DIRECT_IO,
+    COLD_STORE,
 };
 
 struct plan {
@@ -114,7 +115,7 @@ static enum fore_status parse(const struct arguments *arguments, struct plan *pl
         .folder = arguments->operands.items[1],
         .allow_other = arguments_text(arguments, ALLOW_OTHER) != NULL,
         .direct_io = arguments_text(arguments, DIRECT_IO) != NULL,
-        .space = {&plan->settings, FORE_SIZE_DEFAULT, &plan->counters, &observer},
+        .space = {&plan->settings, FORE_SIZE_DEFAULT, &plan->counters, &observer, NULL},
     };
 
     enum fore_status status = fore_url_normalize(arguments->operands.items[0], &mount->url, error);
@@ -125,6 +126,8 @@ static enum fore_status parse(const struct arguments *arguments, struct plan *pl
     mount->fresh_for_ns = fore_mount_default_freshness_ns(mount->url);
     status = choose_writes(arguments, mount, error);
 
+    if (status == FORE_OK && arguments_text(arguments, COLD_STORE) != NULL)
+        status = fore_mount_set_cold_store(mount, arguments_text(arguments, COLD_STORE), error);
     if (status == FORE_OK)
         status = arguments_number(&mount_command, arguments, FRESH_FOR, fore_duration_parse, 0,
                                   &mount->fresh_for_ns, error);
@@ -232,6 +235,7 @@ const struct command mount_command = {
             [MEMORY] = {"memory", "SIZE", "the cache in RAM, beside the kernel's own"},
             [ALLOW_OTHER] = {"allow-other", NULL, "let other users in, as permissions allow"},
             [DIRECT_IO] = {"direct-io", NULL, "read past the kernel's page cache, for large reads"},
+            [COLD_STORE] = {"cold-store", "URL", "where lifecycle rules have moved objects to"},
         },
     .run = run,
 };

@@ -10,6 +10,7 @@
 #include "dataset/dataset.h"
 #include "format/families.h"
 #include "store/blocking.h"
+#include "store/moved.h"
 
 #define FIELDS_SHOWN_MAX 8
 
@@ -30,6 +31,18 @@ enum fore_status fore_builder_check_vacant(const struct fore_builder *builder,
     return status == FORE_NOT_FOUND ? FORE_OK : status;
 }
 
+/* A new dataset would take the place of the moved one, whose only copy would then be removed. */
+static enum fore_status check_not_moved(struct fore_stores *stores, const char *folder,
+                                        struct fore_error *error)
+{
+    enum fore_status status = fore_signpost_follow(stores, folder, NULL, error);
+
+    if (status == FORE_UNSUPPORTED)
+        return fore_error_wrap(error, FORE_EXISTS,
+                               "its " FORE_SIGNPOST_NAME " says that it has a dataset already");
+    return status == FORE_NOT_FOUND ? FORE_OK : status;
+}
+
 enum fore_status fore_builder_init(struct fore_builder *builder, struct fore_stores *stores,
                                    const char *folder, bool has_checksums, struct fore_error *error)
 {
@@ -43,6 +56,9 @@ enum fore_status fore_builder_init(struct fore_builder *builder, struct fore_sto
         return fore_fail_memory(error);
 
     enum fore_status status = fore_builder_check_vacant(builder, error);
+
+    if (status == FORE_OK)
+        status = check_not_moved(stores, folder, error);
     if (status != FORE_OK)
         return status;
 

@@ -12,6 +12,7 @@
 #include "dataset/load.h"
 #include "dataset/sample.h"
 #include "dataset/tar_set.h"
+#include "store/moved.h"
 
 static bool path_ends_with(const char *url, const char *ending)
 {
@@ -45,6 +46,28 @@ static bool names_an_archive(const char *url)
     return fore_archive_ending(url) != NULL;
 }
 
+static enum fore_status open_folder(struct fore_dataset *dataset, struct fore_stores *stores,
+                                    struct fore_error *error)
+{
+    char *to = NULL;
+    enum fore_status status = fore_dataset_load(dataset, stores, true, error);
+
+    if (status != FORE_NOT_FOUND || dataset->index_url != NULL)
+        return status;
+
+    status = fore_signpost_follow(stores, dataset->folder_url, &to, error);
+    if (status != FORE_OK)
+        return status;
+
+    free(dataset->folder_url);
+    dataset->folder_url = to;
+    status = fore_dataset_load(dataset, stores, true, error);
+
+    return status == FORE_OK ? FORE_OK
+                             : fore_error_wrap(error, status, "a lifecycle rule has moved it to %s",
+                                               fore_url_show(to).text);
+}
+
 static enum fore_status open_urls(struct fore_dataset *dataset, const char *const *typed,
                                   size_t typed_count, struct fore_error *error)
 {
@@ -67,7 +90,7 @@ static enum fore_status open_urls(struct fore_dataset *dataset, const char *cons
             dataset->folder_url = path_ends_with(first, "/" FORE_MANIFEST_NAME)
                                       ? fore_url_parent(first)
                                       : strdup(first);
-            status = dataset->folder_url != NULL ? fore_dataset_load(dataset, stores, true, error)
+            status = dataset->folder_url != NULL ? open_folder(dataset, stores, error)
                                                  : fore_fail_memory(error);
         }
     }

@@ -359,6 +359,8 @@ enum fore_status fore_dataset_read_fields(const struct fore_dataset *dataset,
 
     if (status == FORE_CHANGED && dataset->tokens == NULL)
         fore_error_append(error, "; restore the shard, or index or pack the dataset again");
+    if (status == FORE_NOT_FOUND && dataset->tokens == NULL)
+        fore_error_append(error, "; if a lifecycle rule has moved the dataset, open it again");
     if (status != FORE_OK)
         fore_dataset_blame(dataset, read->shard, read->key, error);
     return status;

@@ -32,6 +32,8 @@ int fore_volume_complain(const char *action, const struct fore_key *key, enum fo
         return ESTALE;
     case FORE_UNSUPPORTED:
         return ENOTSUP;
+    case FORE_ARCHIVED:
+        return ENODATA;
     case FORE_NO_MEMORY:
         return ENOMEM;
     default:

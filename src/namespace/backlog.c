@@ -229,8 +229,8 @@ static enum fore_status make_edition(struct fore_backlog *backlog, const struct 
                                      const struct fore_deposit *deposit,
                                      struct fore_edition **edition, struct fore_error *error)
 {
-    struct fore_edition_spec spec = {target, &deposit->info, deposit->metadata,
-                                     "",     NULL,           fore_deposit_open(deposit)};
+    struct fore_edition_spec spec = {
+        target, &deposit->info, deposit->metadata, "", NULL, fore_deposit_open(deposit), NULL};
 
     if (spec.descriptor < 0)
         return fore_fail(error, FORE_IO, "its copy in the buffer: %s", strerror(errno));

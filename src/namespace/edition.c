@@ -10,6 +10,7 @@
 #include "namespace/backlog.h"
 #include "namespace/register.h"
 #include "namespace/scouts.h"
+#include "store/url.h"
 
 /* For deadlines only: what is further ahead of its reader is due later. */
 #define ASSUMED_BYTES_PER_SECOND (500 * FORE_MIB)
@@ -51,14 +52,30 @@ static enum fore_status add_object(struct fore_edition *edition, struct fore_err
         .content = {info->version[0] == 0 ? fore_wall_ns() : 0, info->size_bytes},
     };
 
-    return fore_cache_add_object(edition->space->cache, &spec, &edition->object, error);
+    if (edition->copy_version == NULL)
+        return fore_cache_add_object(edition->space->cache, &spec, &edition->object, error);
+
+    char *root = fore_confined_root(edition->target.cold_store);
+    char *url = root != NULL ? fore_url_join(root, edition->target.key) : NULL;
+
+    spec.url = url;
+    spec.version = edition->copy_version;
+
+    enum fore_status status =
+        url != NULL ? fore_cache_add_object(edition->space->cache, &spec, &edition->object, error)
+                    : fore_fail_memory(error);
+
+    free(root);
+    free(url);
+    return status;
 }
 
 static struct fore_edition *allocate(const struct fore_edition_spec *spec)
 {
     const struct fore_target *target = spec->target;
-    const char *texts[] = {target->root, target->key, target->url, spec->metadata,
-                           spec->former_version};
+    const char *texts[] = {target->root,      target->key,          target->url,
+                           spec->metadata,    spec->former_version, target->cold_store,
+                           spec->copy_version};
     size_t size_bytes = sizeof(struct fore_edition);
 
     for (size_t i = 0; i < FORE_COUNT_OF(texts); i++)
@@ -68,8 +85,9 @@ static struct fore_edition *allocate(const struct fore_edition_spec *spec)
     if (made == NULL)
         return NULL;
 
-    const char **copies[] = {&made->target.root, &made->target.key, &made->target.url,
-                             &made->metadata, &made->former_version};
+    const char **copies[] = {&made->target.root, &made->target.key,     &made->target.url,
+                             &made->metadata,    &made->former_version, &made->target.cold_store,
+                             &made->copy_version};
     char *next = made->texts;
 
     for (size_t i = 0; i < FORE_COUNT_OF(texts); i++) {
@@ -126,6 +144,7 @@ enum fore_status fore_edition_open(struct fore_namespace *space, struct fore_loc
     enum fore_status status = fore_target_init(&target, location, error);
 
     *edition = NULL;
+    fore_target_add_cold_store(&target, location.mount);
 
     if (status == FORE_OK)
         status = fore_backlog_look_up(space->backlog, &target, edition, error);
@@ -136,11 +155,8 @@ enum fore_status fore_edition_open(struct fore_namespace *space, struct fore_loc
     return status;
 }
 
-void fore_edition_close(struct fore_edition *edition)
+static void destroy(struct fore_edition *edition)
 {
-    if (edition == NULL || --edition->references > 0)
-        return;
-
     if (edition->descriptor >= 0)
         close(edition->descriptor);
 
@@ -148,6 +164,47 @@ void fore_edition_close(struct fore_edition *edition)
     pthread_mutex_destroy(&edition->lock);
     free(edition->trails);
     free(edition);
+}
+
+void fore_edition_close(struct fore_edition *edition)
+{
+    while (edition != NULL && --edition->references == 0) {
+        struct fore_edition *successor = edition->successor;
+
+        destroy(edition);
+        edition = successor;
+    }
+}
+
+/* The edition to take the bytes from. */
+static struct fore_edition *source_of(struct fore_edition *edition)
+{
+    struct fore_edition *successor = edition->successor;
+
+    return successor != NULL ? successor : edition;
+}
+
+/* After a read from `source` has ended like this: whether the edition has another to try. */
+static bool has_moved(struct fore_edition *edition, const struct fore_edition *source,
+                      enum fore_status status)
+{
+    struct fore_edition *found;
+    struct fore_edition *none = NULL;
+    struct fore_error ignored;
+
+    if ((status != FORE_NOT_FOUND && status != FORE_CHANGED) || source->copy_version != NULL ||
+        edition->target.cold_store == NULL ||
+        fore_register_look_up(edition->space->known, &edition->target, FORE_LOOKUP_AFRESH, &found,
+                              &ignored) != FORE_OK)
+        return false;
+
+    bool is_same = found->copy_version != NULL &&
+                   strcmp(found->info.version, edition->info.version) == 0 &&
+                   found->info.size_bytes == edition->info.size_bytes;
+
+    if (!is_same || !atomic_compare_exchange_strong(&edition->successor, &none, found))
+        fore_edition_close(found);
+    return is_same;
 }
 
 const struct fore_object_info *fore_edition_info(const struct fore_edition *edition)
@@ -178,8 +235,8 @@ struct fore_object *fore_edition_object(const struct fore_edition *edition)
 static void wish(struct fore_edition *edition, uint64_t offset, struct fore_guess guess)
 {
     uint64_t delay_ns = fore_scale(guess.start - offset, FORE_SECOND_NS, ASSUMED_BYTES_PER_SECOND);
-    uint64_t end = fore_object_wish(edition->object, guess.start, guess.end - guess.start,
-                                    fore_tick_after(delay_ns));
+    uint64_t end = fore_object_wish(source_of(edition)->object, guess.start,
+                                    guess.end - guess.start, fore_tick_after(delay_ns));
 
     guess.trail->wished_end = fore_max(guess.trail->wished_end, end);
 }
@@ -250,8 +307,14 @@ enum fore_status fore_edition_read(struct fore_edition *edition, uint64_t offset
         return read_pending(edition, offset, length, data, error);
 
     for (uint64_t done = 0; status == FORE_OK && done < length; done += loan.length) {
-        status = fore_object_copy(edition->object, offset + done, length - done, fore_note_waiting,
-                                  (uint8_t *)data + done, &loan, error);
+        const struct fore_edition *source;
+
+        do {
+            source = source_of(edition);
+            status = fore_object_copy(source->object, offset + done, length - done,
+                                      fore_note_waiting, (uint8_t *)data + done, &loan, error);
+        } while (has_moved(edition, source, status));
+
         conclude(edition, offset + done == 0, &loan, status);
     }
     return status;
@@ -268,13 +331,35 @@ enum fore_status fore_edition_probe(struct fore_edition *edition, uint64_t offse
 
     length = fore_min(length, PROBED_BYTES_MAX);
 
-    uint64_t gap = fore_object_find_gap(edition->object, offset, length);
-    uint64_t probed = gap < offset + length ? gap : offset;
-    enum fore_status status =
-        fore_object_probe(edition->object, probed, fore_note_waiting, &loan, error);
+    const struct fore_edition *source;
+    enum fore_status status;
+    uint64_t probed;
+
+    do {
+        source = source_of(edition);
+
+        uint64_t gap = fore_object_find_gap(source->object, offset, length);
+
+        probed = gap < offset + length ? gap : offset;
+        status = fore_object_probe(source->object, probed, fore_note_waiting, &loan, error);
+    } while (has_moved(edition, source, status));
 
     conclude(edition, probed == 0, &loan, status);
     usage = before;
+    return status;
+}
+
+static enum fore_status lend_stored(struct fore_edition *edition, uint64_t offset, uint64_t length,
+                                    struct fore_loan *loan, struct fore_error *error)
+{
+    const struct fore_edition *source;
+    enum fore_status status;
+
+    do {
+        source = source_of(edition);
+        status = fore_object_lend(source->object, offset, length, fore_note_waiting, loan, error);
+    } while (has_moved(edition, source, status));
+
     return status;
 }
 
@@ -282,9 +367,8 @@ enum fore_status fore_edition_lend(struct fore_edition *edition, uint64_t offset
                                    struct fore_loan *loan, struct fore_error *error)
 {
     if (edition->descriptor < 0)
-        return conclude(
-            edition, offset == 0, loan,
-            fore_object_lend(edition->object, offset, length, fore_note_waiting, loan, error));
+        return conclude(edition, offset == 0, loan,
+                        lend_stored(edition, offset, length, loan, error));
 
     length = fore_min(length, FORE_BLOCK_BYTES - offset % FORE_BLOCK_BYTES);
 
@@ -303,9 +387,7 @@ enum fore_status fore_edition_lend_planned(struct fore_edition *edition, uint64_
     if (edition->descriptor >= 0)
         return fore_edition_lend(edition, offset, length, loan, error);
 
-    return conclude(
-        edition, false, loan,
-        fore_object_lend(edition->object, offset, length, fore_note_waiting, loan, error));
+    return conclude(edition, false, loan, lend_stored(edition, offset, length, loan, error));
 }
 
 enum fore_status fore_edition_pour(struct fore_edition *edition, uint64_t offset, uint64_t length,

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "store/file.h"
+#include "store/moved.h"
 #include "store/tree.h"
 #include "store/url.h"
 
@@ -28,6 +29,36 @@ struct fore_mount *fore_mounts_copy(struct fore_region *memory, const struct for
 uint64_t fore_mount_default_freshness_ns(const char *url)
 {
     return (fore_url_is_path(url) ? 1 : 60) * FORE_SECOND_NS;
+}
+
+static enum fore_status check_cold_store(const struct fore_mount *mount, const char *url,
+                                         struct fore_error *error)
+{
+    if (strlen(url) >= sizeof mount->cold_store)
+        return fore_fail(error, FORE_INVALID, "its URL must be shorter than %d bytes",
+                         FORE_COLD_STORE_BYTES);
+    if (fore_url_has_secrets(url))
+        return fore_fail(error, FORE_INVALID,
+                         "its URL is written to the origin, so it may have no password or query");
+    if (fore_folder_holds(mount->url, url) || fore_folder_holds(url, mount->url))
+        return fore_fail(error, FORE_INVALID, "it must lie apart from the mount's own URL");
+
+    return fore_store_check_writable(url, error);
+}
+
+enum fore_status fore_mount_set_cold_store(struct fore_mount *mount, const char *text,
+                                           struct fore_error *error)
+{
+    char *url = NULL;
+    enum fore_status status = fore_url_normalize(text, &url, error);
+
+    if (status == FORE_OK)
+        status = check_cold_store(mount, url, error);
+    if (status == FORE_OK)
+        memcpy(mount->cold_store, url, strlen(url) + 1);
+
+    free(url);
+    return status == FORE_OK ? FORE_OK : fore_error_wrap(error, status, "the cold store");
 }
 
 static bool is_dots(const char *part, size_t length)
@@ -66,6 +97,10 @@ enum fore_status fore_location_check(struct fore_location location, struct fore_
                          FORE_KEY_BYTES_MAX);
     if (could_climb(key))
         return fore_fail(error, FORE_INVALID, "no part of a key may be . or ..");
+    if (fore_key_find_reserved(key) != NULL)
+        return fore_fail(error, FORE_INVALID,
+                         "the name " FORE_LIFECYCLE_FOLDER
+                         " is for the records of lifecycle rules");
     if (is_s3)
         return FORE_OK;
 
@@ -84,12 +119,17 @@ bool fore_location_is_folder(struct fore_location location)
     return slash != NULL && slash[1] == 0 && fore_store_has_folders(location.mount->url);
 }
 
+char *fore_confined_root(const char *url)
+{
+    if (!fore_url_is_path(url))
+        return strdup(url);
+
+    return fore_string_format("%s/.", strcmp(url, "/") == 0 ? "" : url);
+}
+
 char *fore_mount_root(const struct fore_mount *mount)
 {
-    if (!fore_url_is_path(mount->url))
-        return strdup(mount->url);
-
-    return fore_string_format("%s/.", strcmp(mount->url, "/") == 0 ? "" : mount->url);
+    return fore_confined_root(mount->url);
 }
 
 enum fore_status fore_location_locate(struct fore_location location, char **url,

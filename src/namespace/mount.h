@@ -7,6 +7,7 @@
 #include "base/region.h"
 
 #define FORE_KEY_BYTES_MAX 1024
+#define FORE_COLD_STORE_BYTES 512
 
 enum fore_writes {
     FORE_WRITES_THROUGH, /* acknowledged once the origin has them */
@@ -24,6 +25,11 @@ struct fore_mount {
     uint64_t fresh_for_ns;
 
     bool anonymous; /* the gateway lets anyone read it */
+
+    /* For lifecycle rules: where they move objects to, in normal form, or empty; and the operator's
+     * word that nobody reads the origin directly. */
+    char cold_store[FORE_COLD_STORE_BYTES];
+    bool only_through_nodes;
 };
 
 struct fore_location {
@@ -38,6 +44,10 @@ struct fore_mount *fore_mounts_copy(struct fore_region *memory, const struct for
 /* A minute, or a second for a folder, where looking is cheap. */
 uint64_t fore_mount_default_freshness_ns(const char *url);
 
+/* Takes a URL as a user typed it, once the mount has its own. */
+FORE_MUST_USE enum fore_status fore_mount_set_cold_store(struct fore_mount *mount, const char *text,
+                                                         struct fore_error *error);
+
 /* FORE_INVALID for a key that could lead out of the mount, or that its store cannot hold. */
 FORE_MUST_USE enum fore_status fore_location_check(struct fore_location location,
                                                    struct fore_error *error);
@@ -51,6 +61,9 @@ FORE_MUST_USE enum fore_status fore_location_locate(struct fore_location locatio
 
 /* The URL that all keys are joined to, as a new string. A folder's keeps links from leading out. */
 char *fore_mount_root(const struct fore_mount *mount);
+
+/* The same for any folder's URL. */
+char *fore_confined_root(const char *url);
 
 /* The key under which the mount has a URL in normal form, as a new string that is empty for the
  * mount's own URL. NULL if it lies elsewhere. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "namespace/backlog.h"
+#include "namespace/detour.h"
 #include "namespace/vacancy.h"
 #include "namespace/writer.h"
 #include "store/blocking.h"
@@ -38,20 +39,37 @@ static enum fore_status change_folder(struct fore_namespace *space, const char *
     return status;
 }
 
-static enum fore_status remove_target(struct fore_namespace *space, const char *url,
-                                      struct fore_error *error)
+/* FORE_EXISTS for what is in the folder although its origin does not have it. */
+static enum fore_status check_nothing_elsewhere(struct fore_namespace *space,
+                                                struct fore_location folder, const char *url,
+                                                struct fore_error *error)
+{
+    bool has_moved;
+    enum fore_status status = fore_detour_look_in(space, folder, &has_moved, error);
+
+    if (status == FORE_OK && (has_moved || fore_backlog_await(space->backlog, url, 0) > 0))
+        return fore_fail(error, FORE_EXISTS, "the folder is not empty");
+    return status;
+}
+
+static enum fore_status remove_target(struct fore_namespace *space, struct fore_location location,
+                                      const char *url, struct fore_error *error)
 {
     uint64_t held;
 
-    if (names_folder(url) && fore_store_has_folders(url))
-        return fore_backlog_await(space->backlog, url, 0) > 0
-                   ? fore_fail(error, FORE_EXISTS, "the folder is not empty")
-                   : change_folder(space, url, fore_store_remove_folder, error);
+    if (names_folder(url) && fore_store_has_folders(url)) {
+        enum fore_status status = check_nothing_elsewhere(space, location, url, error);
+
+        return status == FORE_OK ? change_folder(space, url, fore_store_remove_folder, error)
+                                 : status;
+    }
 
     enum fore_status status = fore_backlog_hold(space->backlog, url, &held, error);
 
     if (status == FORE_OK)
         status = fore_store_remove(space->stores, url, error);
+    if (status == FORE_OK && !names_folder(url))
+        status = fore_detour_remove(space, location, error);
 
     fore_backlog_release(space->backlog, url, held, status == FORE_OK);
     return status;
@@ -64,7 +82,7 @@ enum fore_status fore_namespace_remove(struct fore_namespace *space, struct fore
     enum fore_status status = fore_target_init_writable(&target, location, error);
 
     if (status == FORE_OK)
-        status = remove_target(space, target.url, error);
+        status = remove_target(space, location, target.url, error);
 
     fore_target_fini(&target);
     return status;
@@ -141,6 +159,14 @@ static enum fore_status rename_object(struct fore_namespace *space, const struct
         status = fore_store_rename(space->stores, from->url, to->url, error);
 
     fore_backlog_release(space->backlog, to->url, held, status == FORE_OK);
+
+    struct fore_location source = {mount, from->key};
+
+    if (status == FORE_NOT_FOUND && mount->cold_store[0] != 0)
+        return copy_and_remove(space, source, to->key, error);
+    if (status == FORE_OK)
+        status = fore_detour_remove(space, source, error);
+
     fore_namespace_note_change(space, from->url);
     return status;
 }
@@ -191,16 +217,28 @@ static enum fore_status rename_folder(struct fore_namespace *space, const struct
     if (!fore_store_has_folders(from->url))
         return move_each(space, mount, from->key, to->key, error);
 
-    if (fore_backlog_await(space->backlog, to->url, 0) > 0)
-        return fore_fail(error, FORE_EXISTS, "the folder is not empty");
+    bool has_moved = false;
+    enum fore_status status =
+        check_nothing_elsewhere(space, (struct fore_location){mount, to->key}, to->url, error);
+
+    if (status == FORE_OK)
+        status =
+            fore_detour_look_in(space, (struct fore_location){mount, from->key}, &has_moved, error);
+    if (status != FORE_OK)
+        return status;
+
+    if (has_moved)
+        return fore_fail(error, FORE_UNSUPPORTED,
+                         "some of it is in the cold store; rename its files one by one");
     if (fore_backlog_await(space->backlog, from->url, DELIVERY_PATIENCE_NS) > 0)
         return fore_fail(error, FORE_UNAVAILABLE, "writes in it are still waiting for the origin");
 
     char *source = without_slash(from->url);
     char *destination = without_slash(to->url);
-    enum fore_status status = source != NULL && destination != NULL
-                                  ? fore_store_rename(space->stores, source, destination, error)
-                                  : fore_fail_memory(error);
+
+    status = source != NULL && destination != NULL
+                 ? fore_store_rename(space->stores, source, destination, error)
+                 : fore_fail_memory(error);
 
     fore_namespace_note_change(space, NULL);
     free(source);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "namespace/detour.h"
 #include "store/blocking.h"
 
 #define BUCKETS (1 << 18)
@@ -178,14 +179,22 @@ static const char *former_version_of(const struct slot *slot, const struct fore_
     return applies ? strchr(slot->alias, 0) + 1 : "";
 }
 
-/* Needs the lock, and lets go of it in between. `metadata` is NULL after a listing. */
+static bool is_same_text(const char *first, const char *second)
+{
+    return first == NULL || second == NULL ? first == second : strcmp(first, second) == 0;
+}
+
+/* Needs the lock, and lets go of it in between. `metadata` is NULL after a listing, and
+ * `copy_version` is NULL unless the object has been moved. */
 static enum fore_status renew(struct fore_register *known, struct slot *slot,
                               const struct fore_target *target, const struct fore_object_info *info,
-                              const char *metadata, struct fore_error *error)
+                              const char *metadata, const char *copy_version,
+                              struct fore_error *error)
 {
     struct fore_edition *old = slot->edition;
     struct fore_edition *fresh = NULL;
-    bool same_bytes = has_same_bytes(old, info);
+    bool same_bytes = has_same_bytes(old, info) && is_same_text(old->copy_version, copy_version) &&
+                      is_same_text(old->target.cold_store, target->cold_store);
     char former_version[FORE_VERSION_BYTES];
 
     if (same_bytes && old->info.modified_ns == info->modified_ns && metadata != NULL &&
@@ -198,7 +207,7 @@ static enum fore_status renew(struct fore_register *known, struct slot *slot,
            strlen(former_version_of(slot, info)) + 1);
 
     struct fore_edition_spec spec = {
-        target, info, metadata, former_version, same_bytes ? old->object : NULL, -1};
+        target, info, metadata, former_version, same_bytes ? old->object : NULL, -1, copy_version};
 
     pthread_mutex_unlock(&known->lock);
     enum fore_status status = fore_edition_make(known->space, &spec, &fresh, error);
@@ -222,15 +231,24 @@ static enum fore_status ask(struct fore_register *known, struct slot *slot,
     struct fore_buffer metadata = {0};
     struct fore_request request = {
         .operation = FORE_STAT, .url = target->url, .found_metadata = &metadata};
+    struct fore_moved moved = {0};
     uint64_t asked_ns = fore_now_ns();
 
     slot->asking = true;
     pthread_mutex_unlock(&known->lock);
     enum fore_status status = fore_store_run(known->space->stores, &request, 1, NULL, error);
+    bool is_missing = status == FORE_NOT_FOUND;
+
+    if (is_missing)
+        status = fore_detour_find(known->space, target, &moved, error);
     pthread_mutex_lock(&known->lock);
 
-    if (status == FORE_OK)
-        status = renew(known, slot, target, &request.info, fore_buffer_text(&metadata), error);
+    if (status == FORE_OK && is_missing)
+        status = renew(known, slot, target, &moved.original, fore_buffer_text(&moved.metadata),
+                       moved.copy.version, error);
+    else if (status == FORE_OK)
+        status =
+            renew(known, slot, target, &request.info, fore_buffer_text(&metadata), NULL, error);
     if (status == FORE_OK)
         slot->asked_ns = asked_ns;
 
@@ -247,6 +265,7 @@ static enum fore_status ask(struct fore_register *known, struct slot *slot,
 
     end_asking(slot);
     fore_buffer_fini(&metadata);
+    fore_moved_fini(&moved);
     return status;
 }
 
@@ -359,7 +378,7 @@ void fore_register_learn(struct fore_register *known, const struct fore_target *
 
         if (is_news) {
             slot->asking = true;
-            if (renew(known, slot, target, info, NULL, &ignored) == FORE_OK)
+            if (renew(known, slot, target, info, NULL, NULL, &ignored) == FORE_OK)
                 slot->asked_ns = asked_ns;
             end_asking(slot);
         }

@@ -88,7 +88,8 @@ static void run_errand(struct fore_scouts *scouts, struct errand errand)
 {
     const struct fore_target *source = &errand.source->target;
     char *url = scouts->stopping ? NULL : fore_url_join(source->root, errand.key);
-    struct fore_target target = {source->root, errand.key, url, source->fresh_for_ns};
+    struct fore_target target = {source->root, errand.key, url, source->fresh_for_ns,
+                                 source->cold_store};
     struct fore_edition *edition = NULL;
     struct fore_error ignored;
 

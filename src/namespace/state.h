@@ -38,6 +38,7 @@ struct fore_target {
     const char *key;
     const char *url;
     uint64_t fresh_for_ns;
+    const char *cold_store; /* borrowed; NULL where none is to be looked in */
 };
 
 struct fore_edition {
@@ -50,6 +51,12 @@ struct fore_edition {
 
     struct fore_object *object;
     int descriptor; /* of a pending write, and otherwise -1 */
+
+    /* The version of the copy in the cold store, which its bytes then come from, or NULL. */
+    const char *copy_version;
+
+    /* The same bytes in the cold store, once they have left the origin under its readers. */
+    struct fore_edition *_Atomic successor;
 
     pthread_mutex_t lock;
     struct fore_trails *trails; /* NULL where it has one block */
@@ -68,6 +75,8 @@ struct fore_edition_spec {
     /* With neither, an object is added to the cache. */
     struct fore_object *object; /* gains a reference */
     int descriptor;             /* is taken over, even by a failure; -1 for none */
+
+    const char *copy_version;
 };
 
 FORE_MUST_USE enum fore_status fore_edition_make(struct fore_namespace *space,
@@ -83,6 +92,12 @@ FORE_MUST_USE enum fore_status fore_target_init_writable(struct fore_target *tar
                                                          struct fore_location location,
                                                          struct fore_error *error);
 void fore_target_fini(struct fore_target *target);
+
+static inline void fore_target_add_cold_store(struct fore_target *target,
+                                              const struct fore_mount *mount)
+{
+    target->cold_store = mount->cold_store[0] != 0 ? mount->cold_store : NULL;
+}
 
 /* After a change through us: forgets the URL, or all for NULL, and tells the change listener. */
 void fore_namespace_note_change(struct fore_namespace *space, const char *url);

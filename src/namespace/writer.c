@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "namespace/backlog.h"
+#include "namespace/detour.h"
 #include "namespace/vacancy.h"
 #include "store/upload.h"
 
@@ -20,6 +21,7 @@ struct fore_writer {
     struct fore_target target;
     char *metadata;
     bool exclusive;
+    char cold_store[FORE_COLD_STORE_BYTES];
 
     struct fore_upload *upload; /* or else the draft */
     uint64_t part_bytes;
@@ -130,6 +132,9 @@ enum fore_status fore_writer_open(struct fore_namespace *space, const struct for
 
     enum fore_status status = fore_target_init_writable(&opened->target, spec->location, error);
 
+    memcpy(opened->cold_store, spec->location.mount->cold_store, sizeof opened->cold_store);
+    opened->target.cold_store = opened->cold_store[0] != 0 ? opened->cold_store : NULL;
+
     if (status == FORE_OK)
         status = fore_vacancy_check_pending(space, &opened->target, error);
     if (status == FORE_OK)
@@ -170,6 +175,18 @@ enum fore_status fore_writer_pour(struct fore_writer *writer, struct fore_editio
     return fore_edition_pour(edition, offset, length, take_poured, writer, error);
 }
 
+static enum fore_status check_not_moved(const struct fore_writer *writer, struct fore_error *error)
+{
+    struct fore_moved moved = {0};
+    enum fore_status status = fore_detour_find(writer->space, &writer->target, &moved, error);
+
+    fore_moved_fini(&moved);
+
+    if (status == FORE_OK)
+        return fore_fail(error, FORE_EXISTS, "it already exists");
+    return status == FORE_NOT_FOUND ? FORE_OK : status;
+}
+
 static enum fore_status commit_upload(struct fore_writer *writer, struct fore_object_info *info,
                                       struct fore_error *error)
 {
@@ -179,6 +196,8 @@ static enum fore_status commit_upload(struct fore_writer *writer, struct fore_ob
 
     if (status == FORE_OK && held != 0 && writer->exclusive)
         status = fore_fail(error, FORE_EXISTS, "it already exists");
+    if (status == FORE_OK && writer->exclusive)
+        status = check_not_moved(writer, error);
     if (status == FORE_OK)
         status = fore_upload_commit(writer->upload, error);
 
@@ -248,9 +267,10 @@ enum fore_status fore_edition_copy(struct fore_edition *edition,
                                    struct fore_object_info *info, struct fore_error *error)
 {
     struct fore_writer *writer;
-    enum fore_status status = edition->descriptor < 0 && !spec->exclusive
-                                  ? copy_at_origin(edition, spec, info, error)
-                                  : FORE_UNSUPPORTED;
+    enum fore_status status =
+        edition->descriptor < 0 && edition->copy_version == NULL && !spec->exclusive
+            ? copy_at_origin(edition, spec, info, error)
+            : FORE_UNSUPPORTED;
 
     if (status != FORE_UNSUPPORTED)
         return status;

@@ -22,8 +22,9 @@ bool fore_gateway_accept(const struct fore_visit *visit, enum fore_status status
 
     if (visit->key == NULL)
         fore_error_format(&refusal->error, "%s",
-                          status == FORE_NOT_FOUND ? "no such object"
-                                                   : "the origin did not give it");
+                          status == FORE_NOT_FOUND  ? "no such object"
+                          : status == FORE_ARCHIVED ? "it is archived, and must be restored first"
+                                                    : "the origin did not give it");
     return false;
 }
 

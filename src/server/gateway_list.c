@@ -59,14 +59,14 @@ static void add_object(struct listing *listing, const char *name,
 {
     struct fore_buffer *out = &listing->contents;
     bool wants_version = fore_http_header(&listing->visit->request, FORE_VERSION_HEADER) != NULL;
+    const char *class_name = fore_storage_class_names[info->storage_class];
 
     fore_buffer_print(out, "<Contents>");
     fore_gateway_append_name(listing->visit, out, "Key", name);
     fore_xml_element(out, "LastModified", fore_date_for_xml(info->modified_ns).text);
     fore_xml_element(out, "ETag", wants_version ? info->version : fore_etag_of(info->version).text);
-    fore_buffer_print(out,
-                      "<Size>%" PRIu64 "</Size><StorageClass>STANDARD</StorageClass></Contents>",
-                      info->size_bytes);
+    fore_buffer_print(out, "<Size>%" PRIu64 "</Size><StorageClass>%s</StorageClass></Contents>",
+                      info->size_bytes, class_name != NULL ? class_name : "STANDARD");
 }
 
 static void take(struct listing *listing, const char *name, const struct fore_object_info *info)

@@ -26,7 +26,7 @@ struct answer {
 static void refuse(struct fore_visit *visit, enum fore_status status,
                    const struct fore_error *error)
 {
-    static const unsigned codes[FORE_OUT_OF_RANGE + 1] = {
+    static const unsigned codes[FORE_ARCHIVED + 1] = {
         [FORE_INVALID] = 400,
         [FORE_DENIED] = 403,
         [FORE_NOT_FOUND] = 410,

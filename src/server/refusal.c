@@ -27,6 +27,8 @@ static enum fore_code code_of(enum fore_status status)
         return FORE_CODE_NAME_TAKEN;
     case FORE_UNSUPPORTED:
         return FORE_CODE_NotImplemented;
+    case FORE_ARCHIVED:
+        return FORE_CODE_InvalidObjectState;
     case FORE_NO_MEMORY:
         return FORE_CODE_SlowDown;
     case FORE_CHANGED:

@@ -17,6 +17,7 @@
     REFUSAL(InvalidAccessKeyId, 403)                \
     REFUSAL(InvalidArgument, 400)                   \
     REFUSAL(InvalidDigest, 400)                     \
+    REFUSAL(InvalidObjectState, 403)                \
     REFUSAL(InvalidPart, 400)                       \
     REFUSAL(InvalidPartNumber, 416)                 \
     REFUSAL(InvalidPartOrder, 400)                  \

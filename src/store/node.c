@@ -180,8 +180,11 @@ static enum fore_status judge(struct fore_web *web)
     if (status == FORE_DENIED && found.message[0] != 0)
         fore_error_append(&attempt->error, ": %s", found.message);
 
-    /* Only these two answers are about the object. Any other may be the node's alone. */
-    if (status != FORE_CHANGED && strcmp(found.code, "NoSuchKey") != 0)
+    if (status == FORE_ARCHIVED && found.message[0] != 0)
+        fore_error_format(&attempt->error, "%s", found.message);
+
+    /* Only these three answers are about the object. Any other may be the node's alone. */
+    if (status != FORE_CHANGED && status != FORE_ARCHIVED && strcmp(found.code, "NoSuchKey") != 0)
         attempt->fault = FORE_FAULT_REFUSED;
     if (strcmp(found.code, "NoSuchBucket") == 0)
         fore_errand_start(&attempt->job->route.node->probe);

@@ -1,4 +1,5 @@
-/* A page holds each entry as its size, time, version and name, the last two ended by a zero. */
+/* A page holds each entry as its size, time, class, version and name, the last two ended by a zero.
+ */
 
 #include "store/page.h"
 
@@ -15,6 +16,7 @@ void fore_page_add(struct fore_page *page, const char *name, const struct fore_o
 {
     fore_buffer_append(&page->entries, &info->size_bytes, sizeof info->size_bytes);
     fore_buffer_append(&page->entries, &info->modified_ns, sizeof info->modified_ns);
+    fore_buffer_append(&page->entries, &(uint8_t){(uint8_t)info->storage_class}, 1);
     fore_buffer_append(&page->entries, info->version, strlen(info->version) + 1);
     fore_buffer_append(&page->entries, name, strlen(name) + 1);
 }
@@ -26,12 +28,14 @@ const char *fore_page_next(const struct fore_page *page, size_t *place,
         return NULL;
 
     const char *entry = fore_buffer_text(&page->entries) + *place;
-    const char *version = entry + sizeof info->size_bytes + sizeof info->modified_ns;
+    const char *storage_class = entry + sizeof info->size_bytes + sizeof info->modified_ns;
+    const char *version = storage_class + 1;
     const char *name = version + strlen(version) + 1;
 
     memcpy(&info->size_bytes, entry, sizeof info->size_bytes);
     memcpy(&info->modified_ns, entry + sizeof info->size_bytes, sizeof info->modified_ns);
     memcpy(info->version, version, (size_t)(name - version));
+    info->storage_class = (enum fore_storage_class)storage_class[0];
 
     *place += (size_t)(name - entry) + strlen(name) + 1;
     return name;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "store/s3_document.h"
+#include "store/version.h"
 
 struct fore_s3_home {
     struct fore_s3_home *next;
@@ -126,6 +127,15 @@ bool fore_s3_has_crcs(const struct fore_request *request)
 {
     return request->operation > FORE_UPLOAD_BEGIN &&
            request->upload_id[FORE_S3_MARK_LENGTH] == FORE_S3_BY_CRC;
+}
+
+bool fore_s3_is_guarded(const struct fore_s3_attempt *state)
+{
+    const struct fore_request *request = state->web.attempt->job->request;
+
+    return (request->operation == FORE_REMOVE || request->storage_class != FORE_CLASS_STANDARD) &&
+           request->version != NULL && fore_version_is_etag(request->version) &&
+           !state->guard_refused;
 }
 
 static enum fore_status check_upload(const struct fore_request *request, struct fore_error *error)

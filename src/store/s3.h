@@ -62,6 +62,9 @@ struct fore_s3_attempt {
     /* The server has refused to begin an upload with a checksum. */
     bool crc_refused;
 
+    /* Likewise a condition on a removal or a copy. */
+    bool guard_refused;
+
     /* Unless FORE_OK, the write was refused in this way, and the present request looks whether
      * that is because an earlier copy of it went through. */
     enum fore_status doubted;
@@ -85,6 +88,9 @@ struct fore_s3_mark fore_s3_mark_of(const struct fore_job *job);
 
 /* Whether the upload that the request continues has a CRC with each part. */
 bool fore_s3_has_crcs(const struct fore_request *request);
+
+/* Whether the attempt asks the server to change no version but the request's. */
+bool fore_s3_is_guarded(const struct fore_s3_attempt *state);
 
 /* Notes the SHA-256 of the job's content, or its MD5, or both. */
 FORE_MUST_USE enum fore_status fore_s3_hash(struct fore_job *job, struct fore_error *error);

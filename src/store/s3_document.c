@@ -30,7 +30,7 @@ static const struct meaning {
     {"ExpiredToken", FORE_DENIED, "access denied: the session token has expired"},
     {"InvalidToken", FORE_DENIED, "access denied: the session token is not valid"},
     {"RequestTimeTooSkewed", FORE_DENIED, "this machine's clock is too far from the server's"},
-    {"InvalidObjectState", FORE_UNSUPPORTED, "the object is archived, and must be restored first"},
+    {"InvalidObjectState", FORE_ARCHIVED, "the object is archived, and must be restored first"},
     {"PermanentRedirect", FORE_INVALID, "the bucket is served by another endpoint"},
     {"InvalidPart", FORE_INVALID, "a part of the upload is missing"},
     {"EntityTooSmall", FORE_INVALID, "a part of the upload is too small"},
@@ -166,6 +166,8 @@ static bool visit_entry(void *context, const char *path, const char *text)
         fore_version_of_etag(text, true, listing->info.version);
     else if (strcmp(path, LISTING "/Contents/LastModified") == 0)
         listing->info.modified_ns = fore_s3_time_parse(text);
+    else if (strcmp(path, LISTING "/Contents/StorageClass") == 0)
+        listing->info.storage_class = fore_storage_class_parse(text);
 
     return is_common || strcmp(path, LISTING "/Contents") == 0 ? add_entry(listing) : true;
 }

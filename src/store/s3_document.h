@@ -9,7 +9,7 @@
 /* Each is cut to fit, has no control characters, and is empty if the document lacks it. */
 struct fore_s3_error {
     char code[64];
-    char message[256];
+    char message[1280]; /* has room for a key */
     char region[FORE_REGION_BYTES];
 };
 

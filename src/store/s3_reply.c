@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "format/text.h"
 #include "format/xml.h"
 #include "store/s3_document.h"
 #include "store/s3_uploads.h"
@@ -268,10 +269,34 @@ static enum fore_status fall_back(struct fore_s3_attempt *state, enum fore_statu
         web->again = true;
     }
 
+    if (code == FORE_HTTP_NOT_IMPLEMENTED && fore_s3_is_guarded(state)) {
+        state->guard_refused = true;
+        web->again = true;
+    }
+
     if (job->request->operation == FORE_UPLOAD_PART && !fore_s3_is_hashed(job) &&
         (rejected || code == FORE_HTTP_FORBIDDEN))
         return resend_with_hash(web);
     return status;
+}
+
+static void advise_restoring(const struct fore_request *request, struct fore_error *error)
+{
+    const char *url = request->operation == FORE_COPY ? request->source : request->url;
+    const char *bucket = url + strlen(fore_s3_backend.prefix);
+    const char *slash = strchrnul(bucket, '/');
+    char *words[] = {fore_string_format("--bucket=%.*s", (int)(slash - bucket), bucket),
+                     fore_string_format("--key=%s", slash + (*slash != 0))};
+    struct fore_buffer command = {0};
+
+    for (size_t i = 0; i < FORE_COUNT_OF(words); i++) {
+        fore_text_append_quoted(&command, words[i] != NULL ? words[i] : "");
+        free(words[i]);
+    }
+
+    fore_error_append(error, "; run: aws s3api restore-object%s --restore-request Days=7",
+                      fore_buffer_text(&command));
+    fore_buffer_fini(&command);
 }
 
 static enum fore_status judge_failure(struct fore_s3_attempt *state,
@@ -293,6 +318,8 @@ static enum fore_status judge_failure(struct fore_s3_attempt *state,
 
     enum fore_status status = fore_s3_error_explain(code, found, error);
 
+    if (status == FORE_ARCHIVED)
+        advise_restoring(job->request, error);
     if (status == FORE_DENIED)
         fore_keyring_explain(&job->services->s3->keyring, error);
     if (strcmp(found->code, "NoSuchBucket") == 0 && aws->endpoint.length > 0)

@@ -127,6 +127,8 @@ static void set_operation(struct fore_web *web)
     if (request->exclusive &&
         (request->operation == FORE_PUT || request->operation == FORE_UPLOAD_COMMIT))
         fore_buffer_print(&exchange->headers, "if-none-match: *\n");
+    if (fore_s3_is_guarded((struct fore_s3_attempt *)web))
+        fore_buffer_print(&exchange->headers, "if-match: %s\n", request->version);
 }
 
 static void name_source(const struct fore_request *request, struct fore_buffer *own)
@@ -134,8 +136,13 @@ static void name_source(const struct fore_request *request, struct fore_buffer *
     fore_buffer_print(own, "x-amz-copy-source:/");
     fore_percent_encode(own, fore_view_of_text(request->source + strlen(fore_s3_backend.prefix)),
                         "/");
-    fore_buffer_print(own, "\nx-amz-copy-source-if-match:%s\nx-amz-metadata-directive:REPLACE\n",
-                      request->version);
+    fore_buffer_print(own, "\nx-amz-copy-source-if-match:%s\n", request->version);
+
+    if (request->storage_class == FORE_CLASS_STANDARD)
+        fore_buffer_print(own, "x-amz-metadata-directive:REPLACE\n");
+    else
+        fore_buffer_print(own, "x-amz-storage-class:%s\n",
+                          fore_storage_class_names[request->storage_class]);
 }
 
 /* The lines beyond those of every request that a signature must cover. */

@@ -11,6 +11,7 @@
 #include "base/buffer.h"
 #include "base/counters.h"
 #include "base/settings.h"
+#include "store/storage_class.h"
 
 #define FORE_VERSION_BYTES 128
 
@@ -22,6 +23,7 @@ struct fore_object_info {
 
     /* Since 1970. From FORE_STAT and listings, and 0 where the store does not say. */
     uint64_t modified_ns;
+    enum fore_storage_class storage_class;
 };
 
 /* The threads and connections that serve all back ends. Thread-safe; useless after fork. */
@@ -75,6 +77,10 @@ struct fore_request {
     /* What FORE_RENAME and FORE_COPY give the name `url`. A copy is of `version`, which has
      * `limit_bytes`. */
     const char *source;
+
+    /* For store/guarded.h. Any but the standard class makes a copy keep its metadata. Such a copy,
+     * and a FORE_REMOVE with a `version`, ask S3 to leave any other version alone. */
+    enum fore_storage_class storage_class;
 
     /* What FORE_PUT and FORE_UPLOAD_PART write. Submitting it to S3 sums it, on that thread. */
     struct fore_view content;

@@ -10,8 +10,6 @@
 #include "store/url.h"
 #include "store/version.h"
 
-#define COPY_MAX_BYTES (5 * FORE_GIB)
-
 static bool is_on(const struct fore_backend *backend, const char *url)
 {
     return fore_backend_of(url) == backend;
@@ -95,7 +93,7 @@ enum fore_status fore_store_copy(struct fore_stores *stores, const char *from,
 
     if (!is_on(&fore_s3_backend, from) || !is_on(&fore_s3_backend, to))
         return fore_fail(error, FORE_UNSUPPORTED, "only S3 can copy by itself");
-    if (version->size_bytes > COPY_MAX_BYTES)
+    if (version->size_bytes > FORE_COPY_BYTES_MAX)
         return fore_fail(error, FORE_UNSUPPORTED, "S3 copies at most 5 GiB at once");
     if (!fore_version_of_etag(version->version, false, etag))
         return fore_fail(error, FORE_UNSUPPORTED, "S3 can name a version only by its ETag");

@@ -4,7 +4,10 @@
 #ifndef FORE_STORE_TREE_H
 #define FORE_STORE_TREE_H
 
+#include "base/numbers.h"
 #include "store/page.h"
+
+#define FORE_COPY_BYTES_MAX (5 * FORE_GIB)
 
 /* Whether folders exist by themselves there, as on a disk or on HDFS. */
 bool fore_store_has_folders(const char *url);

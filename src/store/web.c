@@ -277,6 +277,7 @@ static enum fore_status judge_description(struct fore_web *web)
         return fore_fail_memory(&attempt->error);
 
     *info = info_of(web, size_bytes);
+    info->storage_class = fore_storage_class_parse(fore_reply_header(reply, "x-amz-storage-class"));
     return fore_delivery_check(attempt->job, info, &attempt->error);
 }
 
