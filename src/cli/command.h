@@ -46,6 +46,7 @@ extern const struct command warm_command;
 extern const struct command pin_command;
 extern const struct command unpin_command;
 extern const struct command evict_command;
+extern const struct command lifecycle_command;
 extern const struct command hint_command;
 extern const struct command simulate_restore_command;
 extern const struct command simulate_tiers_command;

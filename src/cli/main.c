@@ -36,6 +36,7 @@ static const struct command *const commands[] = {
     &pin_command,
     &unpin_command,
     &evict_command,
+    &lifecycle_command,
     &hint_command,
     &simulate_restore_command,
     &simulate_tiers_command,

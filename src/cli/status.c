@@ -8,6 +8,7 @@
 #include "cli/node_client.h"
 #include "cli/report.h"
 #include "cli/status_cluster.h"
+#include "cli/status_lifecycle.h"
 #include "cli/status_sites.h"
 #include "cli/status_tiers.h"
 #include "cli/status_transforms.h"
@@ -129,6 +130,8 @@ static void print_report(const char *url, const json_t *report)
 
     if (json_object_get(report, "tiering") != NULL)
         status_print_tiers(json_object_get(report, "tiering"), totals);
+    if (json_object_get(report, "lifecycle") != NULL)
+        status_print_lifecycle(json_object_get(report, "lifecycle"));
 
     print_table(json_object_get(report, "mounts"), "mount", "origin", print_origin);
     print_table(json_object_get(report, "jobs"), "job", "time waited", print_wait);

@@ -43,6 +43,8 @@ enum fore_status fore_node_config_new(struct fore_node_config **config, struct f
 
     if (status == FORE_OK)
         status = fore_listen_parse(FORE_DEFAULT_LISTEN, false, &made->listen, error);
+    if (status == FORE_OK && (made->rulebook = fore_rulebook_new()) == NULL)
+        status = fore_fail_memory(error);
 
     if (status == FORE_OK)
         *config = made;
@@ -57,6 +59,7 @@ void fore_node_config_unref(struct fore_node_config *config)
         return;
 
     fore_config_free_sites(config);
+    fore_rulebook_unref(config->rulebook);
 
     for (size_t i = 0; i < config->key_count; i++) {
         free(config->keys[i].id);

@@ -11,6 +11,7 @@
 #include "base/texts.h"
 #include "cache/tiering.h"
 #include "cluster/settings.h"
+#include "lifecycle/rulebook.h"
 #include "namespace/mount.h"
 #include "server/log.h"
 #include "sites/sites.h"
@@ -59,6 +60,8 @@ struct fore_node_config {
     size_t site_count;
     struct fore_declaration *evaluations; /* each names its site */
     size_t evaluation_count;
+
+    struct fore_rulebook *rulebook;
 
     struct fore_cluster_settings cluster;
     struct fore_key peer_key; /* not among `keys`; its id is NULL outside a cluster */

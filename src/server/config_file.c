@@ -14,6 +14,7 @@
 #include "net/environment.h"
 #include "server/config_cache.h"
 #include "server/config_cluster.h"
+#include "server/config_lifecycle.h"
 #include "server/config_listen.h"
 #include "server/config_reader.h"
 #include "server/config_sites.h"
@@ -140,7 +141,8 @@ static void read_mount(struct fore_config_reader *reader, const struct fore_yaml
                        struct fore_node_config *config)
 {
     fore_config_expect(reader, entry, "a mount",
-                       FORE_NAMES("name", "url", "writes", "read_only", "anonymous", "fresh_for"));
+                       FORE_NAMES("name", "url", "writes", "read_only", "anonymous", "fresh_for",
+                                  "cold_store", "only_through_nodes"));
 
     const char *name = fore_config_text(reader, entry, "name");
     const char *url = fore_config_url(reader, entry, "url");
@@ -163,6 +165,7 @@ static void read_mount(struct fore_config_reader *reader, const struct fore_yaml
         fore_config_note(reader, fore_config_line(entry, "writes"),
                          fore_config_check_shared(config, mount, reader->error));
 
+    fore_config_read_cold_store(reader, entry, mount);
     mount->anonymous = fore_config_flag(reader, entry, "anonymous", false);
     mount->fresh_for_ns = fore_min(
         fore_config_number(reader, entry, "fresh_for", fore_duration_parse, mount->fresh_for_ns),
@@ -232,7 +235,7 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
                            FORE_NAMES("version", "listen", "tls", "keys", "metrics_token",
                                       "metrics_token_file", "cache", "buffer_dir", "mounts",
                                       "limits", "transforms", "log", "cluster", "sites",
-                                      "evaluations"));
+                                      "evaluations", "lifecycle", "lifecycle_period"));
 
     read_listen(reader, root, config);
     read_tls(reader, root, config);
@@ -250,6 +253,7 @@ static void read_root(struct fore_config_reader *reader, const struct fore_yaml 
 
     fore_config_read_sites(reader, root, config);
     fore_config_read_evaluations(reader, root, config);
+    fore_config_read_lifecycle(reader, root, config);
 
     for (item = fore_config_list(reader, root, "keys"); item != NULL; item = item->next)
         read_key(reader, item->value, config);

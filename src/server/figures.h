@@ -7,6 +7,7 @@
 #include "base/counters.h"
 #include "base/venues.h"
 #include "cache/tiering.h"
+#include "lifecycle/keeper.h"
 #include "namespace/pins.h"
 #include "server/chronicle.h"
 
@@ -148,6 +149,7 @@ struct fore_figures {
     uint64_t started_wall_ns;
     struct fore_tiering_report tiering;
     struct fore_pin_totals pins;
+    struct fore_keeper_report lifecycle;
 
     /* Arrays of the three above, by name. Mounts are those that were ever used. */
     struct fore_buffer operations;

@@ -215,6 +215,9 @@ static bool prepare(struct reading *reading, struct fore_refusal *refusal)
 
         if (!fore_gateway_accept(visit, look(reading, afresh, &refusal->error), refusal))
             return false;
+
+        if (!fore_http_method_is(&visit->request, "HEAD"))
+            fore_keeper_note_read(visit->node->keeper, visit->location);
         if (reading->outcome == FORE_CONDITIONS_NOT_MODIFIED)
             return true;
 

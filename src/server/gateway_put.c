@@ -205,6 +205,9 @@ bool fore_gateway_open_source(const struct fore_visit *visit, struct fore_editio
                                                         source, &refusal->error),
                                       refusal);
 
+    if (opened)
+        fore_keeper_note_read(visit->node->keeper, location);
+
     fore_buffer_fini(&names);
     if (!opened)
         return false;

@@ -138,6 +138,13 @@ static void write_tiers(const struct scrape *scrape, const struct metric *metric
         write_number(scrape, metric, label("tier", tiering->tiers[i].name).text, &scrape->tiers[i]);
 }
 
+static void write_actions(const struct scrape *scrape, const struct metric *metric)
+{
+    for (size_t i = 0; i < FORE_ACTION_COUNT; i++)
+        write_number(scrape, metric, label("action", fore_action_names[i]).text,
+                     (const uint8_t *)&scrape->figures->lifecycle + i * sizeof(uint64_t));
+}
+
 static void write_cost(const struct scrape *scrape, const struct metric *metric)
 {
     double cost;
@@ -256,6 +263,7 @@ static void write_version(const struct scrape *scrape, const struct metric *metr
 #define OF_MOUNTS(measure) write_mounts, offsetof(struct fore_traffic, values[measure])
 #define OF_SITES(member) write_sites, offsetof(struct fore_site_figures, member)
 #define OF_TIERS(member) write_tiers, offsetof(struct fore_tier_figures, member)
+#define OF_ACTIONS(member) write_actions, offsetof(struct fore_keeper_report, member)
 #define OF_COST(member) write_cost, offsetof(struct fore_tiering_report, member)
 #define OF_JOBS(member) write_jobs, offsetof(struct fore_job_figures, member)
 #define OF_OFFLOADING_JOBS(member) write_offloading_jobs, offsetof(struct fore_job_figures, member)
@@ -377,6 +385,15 @@ static const struct metric metrics[] = {
      "Pins that the node cannot hold in full."},
     {"forefeed_pinned_bytes", "gauge", OF_NODE(pins.bytes),
      "Bytes of the hot tier that the pins need."},
+
+    {"forefeed_lifecycle_objects_total", "counter", OF_ACTIONS(objects),
+     "Objects that lifecycle rules have acted on."},
+    {"forefeed_lifecycle_bytes_total", "counter", OF_ACTIONS(bytes),
+     "Bytes that lifecycle rules have acted on."},
+    {"forefeed_lifecycle_passes_total", "counter", OF_NODE(lifecycle.passes),
+     "Times that the node has gone through its lifecycle rules."},
+    {"forefeed_lifecycle_failures_total", "counter", OF_NODE(lifecycle.failures),
+     "Actions of lifecycle rules, and passes over a mount, that failed."},
 
     {"forefeed_pending_objects", "gauge", OF_NODE(now.report.pending_objects),
      "Objects that were written back and are not yet at their origin."},

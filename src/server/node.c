@@ -12,6 +12,7 @@
 #include "server/config_cluster.h"
 #include "server/listener.h"
 #include "server/multiparts.h"
+#include "server/node_lifecycle.h"
 #include "server/node_sites.h"
 #include "server/offload.h"
 
@@ -60,6 +61,8 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
         status = fore_warmer_open(node->space, &node->warmer, error);
     if (status == FORE_OK)
         status = fore_pins_open(node->space, node->warmer, &node->pins, error);
+    if (status == FORE_OK)
+        status = fore_node_open_keeper(node, config, error);
 
     /* A member's name may have its port in it, and the stores need that before any request. */
     if (status == FORE_OK)
@@ -79,6 +82,8 @@ static enum fore_status start(struct fore_node *node, struct fore_node_config *c
         status = fore_watch_open(node, &node->watch, error);
     if (status == FORE_OK && (node->transformer = fore_transformer_open(node, config)) == NULL)
         status = fore_fail_memory(error);
+    if (status == FORE_OK)
+        status = fore_node_follow_rules(node, config, error);
     if (status == FORE_OK)
         status = fore_listener_serve(node->listener, error);
 
@@ -151,6 +156,7 @@ void fore_node_close(struct fore_node *node, uint64_t patience_ns)
     if (node->watch != NULL)
         fore_watch_close(node->watch);
 
+    fore_keeper_close(node->keeper);
     fore_pins_close(node->pins);
     fore_handover_close(node->handover);
     fore_cluster_close(node->cluster);
@@ -176,6 +182,8 @@ enum fore_status fore_node_reconfigure(struct fore_node *node, struct fore_node_
         status = fore_node_declare(node, config, error);
     if (status == FORE_OK)
         status = fore_pins_set_mounts(node->pins, config->mounts, config->mount_count, error);
+    if (status == FORE_OK)
+        status = fore_node_follow_rules(node, config, error);
     if (status != FORE_OK)
         return status;
 

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "lifecycle/keeper.h"
 #include "namespace/namespace.h"
 #include "server/config.h"
 #include "server/watch.h"
@@ -15,6 +16,7 @@ struct fore_node {
     struct fore_namespace *space;
     struct fore_warmer *warmer;
     struct fore_pins *pins;
+    struct fore_keeper *keeper;
     struct fore_cluster *cluster;   /* NULL outside one */
     struct fore_handover *handover; /* likewise */
     struct fore_sites *sites;       /* NULL without any */

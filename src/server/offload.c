@@ -27,6 +27,7 @@ struct fore_transformer *fore_transformer_open(struct fore_node *node,
     opened->settings = *settings;
     opened->connections_max = config->connections_max / 2;
     opened->stockroom.space = node->space;
+    opened->stockroom.keeper = node->keeper;
     opened->poisons = fore_poisons_open();
     opened->taken = calloc(settings->workers + 1, sizeof *opened->taken);
 

@@ -27,6 +27,7 @@ struct fore_stock {
 
     pthread_mutex_t opening;
     struct fore_dataset *dataset;
+    struct fore_location manifest; /* its key is the stock's */
     struct shard *shards;
 };
 
@@ -92,10 +93,41 @@ enum fore_status fore_stock_check(const struct fore_node_config *config, const s
     return status;
 }
 
-static enum fore_status load_dataset(const struct fore_stock *stock, struct fore_dataset **dataset,
-                                     struct fore_error *error)
+static enum fore_status locate_manifest(struct fore_stock *stock, struct fore_error *error)
+{
+    char *url = fore_url_join(stock->url, FORE_MANIFEST_NAME);
+    enum fore_status status = locate(stock->config, stock->key, url, &stock->manifest, error);
+
+    free(url);
+    return status;
+}
+
+/* From the origin, or else from the cold store that the config gives its mount. */
+static enum fore_status load_description(const struct fore_stock *stock,
+                                         struct fore_dataset *dataset, struct fore_error *error)
 {
     struct fore_stores *stores = fore_namespace_stores(stock->room->space);
+    const char *cold_store = stock->manifest.mount->cold_store;
+    enum fore_status status = fore_dataset_load(dataset, stores, false, error);
+
+    if (status != FORE_NOT_FOUND || cold_store[0] == 0 || dataset->index_url != NULL)
+        return status;
+
+    char *root = fore_confined_root(cold_store);
+    char *url = root != NULL ? fore_url_join(root, stock->manifest.key) : NULL;
+
+    free(dataset->folder_url);
+    dataset->folder_url = url != NULL ? fore_url_parent(url) : NULL;
+    free(root);
+    free(url);
+
+    return dataset->folder_url != NULL ? fore_dataset_load(dataset, stores, false, error)
+                                       : fore_fail_memory(error);
+}
+
+static enum fore_status load_dataset(struct fore_stock *stock, struct fore_dataset **dataset,
+                                     struct fore_error *error)
+{
     struct fore_dataset *begun = NULL;
     const char *url = stock->url;
     enum fore_status status = fore_dataset_begin(&url, 1, NULL, "", &begun, error);
@@ -103,7 +135,10 @@ static enum fore_status load_dataset(const struct fore_stock *stock, struct fore
     if (status == FORE_OK)
         status = confine(stock->config, stock->key, url, &begun->folder_url, error);
 
-    if (status == FORE_OK && (status = fore_dataset_load(begun, stores, false, error)) != FORE_OK)
+    if (status == FORE_OK)
+        status = locate_manifest(stock, error);
+
+    if (status == FORE_OK && (status = load_description(stock, begun, error)) != FORE_OK)
         status = status == FORE_NOT_FOUND ? FORE_INVALID : FORE_UNAVAILABLE;
 
     /* From here on it names its shards as the client does. */
@@ -152,6 +187,8 @@ static void empty(struct fore_stock *stock)
         fore_edition_close(stock->shards[i].edition);
 
     free(stock->shards);
+    free((char *)stock->manifest.key);
+    stock->manifest.key = NULL;
     fore_dataset_close(stock->dataset);
     stock->shards = NULL;
     stock->dataset = NULL;
@@ -351,6 +388,8 @@ enum fore_status fore_stock_read(struct fore_stock *stock, size_t shard,
 {
     struct fore_edition *edition = stock->shards[shard].edition;
     enum fore_status status = fore_edition_read(edition, field.offset, field.length, data, error);
+
+    fore_keeper_note_read(stock->room->keeper, stock->manifest);
 
     if (status == FORE_OK && stock->dataset->manifest.has_checksums &&
         fore_checksum(data, field.length) != field.checksum)

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "lifecycle/keeper.h"
 #include "loader/contract.h"
 #include "loader/lease.h"
 #include "namespace/edition.h"
@@ -15,6 +16,7 @@ struct fore_stock;
 
 struct fore_stockroom {
     struct fore_namespace *space;
+    struct fore_keeper *keeper;
 
     pthread_mutex_t lock;
     struct fore_stock *first;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "server/figures.h"
+#include "server/node_lifecycle.h"
 #include "server/status_tiers.h"
 #include "store/url.h"
 
@@ -305,6 +306,10 @@ static bool set_node(json_t *status, struct fore_watch *watch, const struct fore
     json_object_set_new(status, "tiering", fore_status_describe_tiers(figures));
     json_object_set_new(status, "jobs", describe_jobs(&figures->jobs));
     json_object_set_new(status, "operations", describe_operations(&figures->operations));
+
+    if (figures->lifecycle.rules > 0)
+        json_object_set_new(status, "lifecycle",
+                            fore_status_describe_lifecycle(&figures->lifecycle));
 
     fore_watch_read_trend(watch, RECENT_SECONDS, trend);
     json_object_set_new(

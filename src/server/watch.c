@@ -339,6 +339,7 @@ bool fore_watch_read(struct fore_watch *watch, struct fore_figures *figures)
         .pins = fore_pins_total(watch->node->pins),
     };
     figures->now = take_moment(watch, &figures->tiering);
+    fore_keeper_report(watch->node->keeper, &figures->lifecycle);
     figures->uptime_ns = figures->now.time_ns - watch->started_ns;
 
     for (size_t i = 0; i < ROSTER_PLACES; i++) {
