@@ -146,8 +146,8 @@ enum fore_status fore_duration_parse(const char *text, uint64_t *duration_ns,
                                      struct fore_error *error)
 {
     static const struct unit units[] = {
-        {"ms", FORE_MILLISECOND_NS},  {"s", FORE_SECOND_NS},         {"m", 60 * FORE_SECOND_NS},
-        {"h", 3600 * FORE_SECOND_NS}, {"d", 86400 * FORE_SECOND_NS},
+        {"us", FORE_MICROSECOND_NS}, {"ms", FORE_MILLISECOND_NS},  {"s", FORE_SECOND_NS},
+        {"m", 60 * FORE_SECOND_NS},  {"h", 3600 * FORE_SECOND_NS}, {"d", 86400 * FORE_SECOND_NS},
     };
     struct decimal number;
     bool parsed = decimal_parse(text, &number);

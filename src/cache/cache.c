@@ -220,7 +220,8 @@ void fore_cache_advance_plan(struct fore_cache *cache, uint64_t tick, double tic
     uint64_t now_ns = fore_wall_ns();
 
     pthread_mutex_lock(&cache->lock);
-    struct fore_plan_clock clock = {cache->clock.plan, tick, ticks_per_second, now_ns};
+    struct fore_plan_clock clock =
+        fore_plan_clock_advance(cache->clock, tick, ticks_per_second, now_ns);
     bool share = now_ns - cache->clock_shared_ns >= CLOCK_SHARING_PERIOD_NS;
 
     cache->clock = clock;

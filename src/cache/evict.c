@@ -10,6 +10,18 @@
 /* Further off than any planned use, yet small enough for a double to keep milliseconds of age. */
 #define UNPLANNED_SECONDS 1e11
 
+/* A plan is expected back until it has been away this many times as long as ever before. */
+#define PAUSE_TOLERANCE 2
+
+struct fore_plan_clock fore_plan_clock_advance(struct fore_plan_clock clock, uint64_t tick,
+                                               double ticks_per_second, uint64_t now_ns)
+{
+    if (clock.updated_ns != 0 && now_ns > clock.updated_ns)
+        clock.pause_ns = fore_max(clock.pause_ns, now_ns - clock.updated_ns);
+
+    return (struct fore_plan_clock){clock.plan, tick, ticks_per_second, now_ns, clock.pause_ns};
+}
+
 static const struct fore_plan_clock *clock_of(const struct fore_forecast *forecast,
                                               struct fore_next_use use)
 {
@@ -54,10 +66,11 @@ double fore_evict_wait_seconds(const struct fore_forecast *forecast, struct fore
     if (clock == NULL)
         return UNPLANNED_SECONDS + seconds_since(forecast, use.touched_ns);
 
-    /* A use that was missed loses its claim as it recedes, and a paused plan as it stays paused. */
+    /* A use that was missed loses its claim as it recedes, and a plan as it overstays a pause. */
+    uint64_t expected_ns = clock->updated_ns + PAUSE_TOLERANCE * clock->pause_ns;
     double ticks = fabs((double)use.tick - (double)clock->tick);
 
-    return ticks / clock->ticks_per_second + seconds_since(forecast, clock->updated_ns);
+    return ticks / clock->ticks_per_second + seconds_since(forecast, expected_ns);
 }
 
 size_t fore_evict_stalest_clock(const struct fore_plan_clock *clocks, size_t count)

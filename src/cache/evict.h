@@ -26,7 +26,12 @@ struct fore_plan_clock {
     uint64_t tick;
     double ticks_per_second;
     uint64_t updated_ns;
+    uint64_t pause_ns; /* the longest that it has come back from */
 };
+
+/* The clock once its plan has said where it stands. */
+struct fore_plan_clock fore_plan_clock_advance(struct fore_plan_clock clock, uint64_t tick,
+                                               double ticks_per_second, uint64_t now_ns);
 
 /* The clocks of the plans that are alive. */
 struct fore_forecast {

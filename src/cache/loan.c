@@ -172,6 +172,20 @@ static enum fore_status await_arrival(struct fore_intent *intent, const struct w
     return status;
 }
 
+/* Once RAM is full, a piece from the middle of a block would bring in many times its size, and push
+ * out as much. A reader that goes through the block begins at its start. Needs the lock. */
+static bool is_worth_loading(const struct want *want)
+{
+    const struct fore_segment *segment = &want->segment;
+
+    if (!deserves_memory(want->object) ||
+        segment->length < fore_min(LOADING_READ_BYTES, want->block_length / 2))
+        return false;
+
+    return segment->offset == want->block_offset || segment->length >= want->block_length / 2 ||
+           want->object->cache->pool.free >= fore_page_count(want->block_length);
+}
+
 static enum fore_status read_intent(struct fore_intent *intent, const struct want *want,
                                     void (*waiting)(bool), struct fore_loan *loan,
                                     struct fore_error *error)
@@ -187,8 +201,7 @@ static enum fore_status read_intent(struct fore_intent *intent, const struct wan
         loan->place = block->on_disk ? block->folder : FORE_AT_ORIGIN;
 
     block->served = true;
-    if (deserves_memory(want->object) &&
-        want->segment.length >= fore_min(LOADING_READ_BYTES, want->block_length / 2))
+    if (is_worth_loading(want))
         fore_load_now(block);
     pthread_mutex_unlock(&cache->lock);
 

@@ -239,9 +239,14 @@ static void follow_plan(struct fore_replay *replay, const struct fore_access *ac
     if (place == FORE_LEDGER_PLANS)
         place = fore_evict_stalest_clock(replay->clocks, FORE_LEDGER_PLANS);
 
+    struct fore_plan_clock *clock = &replay->clocks[place];
+
+    if (place == forecast->clock_count || clock->plan != access->plan)
+        *clock = (struct fore_plan_clock){.plan = access->plan};
+
     forecast->clock_count = fore_max(forecast->clock_count, place + 1);
-    replay->clocks[place] = (struct fore_plan_clock){access->plan, access->tick,
-                                                     access->ticks_per_second, forecast->now_ns};
+    *clock =
+        fore_plan_clock_advance(*clock, access->tick, access->ticks_per_second, forecast->now_ns);
 }
 
 static void count_read(struct fore_replay *replay, const struct fore_access *access,

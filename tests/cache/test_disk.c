@@ -34,7 +34,7 @@ static struct fore_disk *open_disk(const char *folder, uint64_t block_count)
     assert_ok(fore_disk_attach(disk, &error));
 
     fore_disk_join_plan(disk, PLAN, 0);
-    fore_disk_advance_plan(disk, (struct fore_plan_clock){PLAN, 0, 1, fore_wall_ns()});
+    fore_disk_advance_plan(disk, (struct fore_plan_clock){PLAN, 0, 1, fore_wall_ns(), 0});
     return disk;
 }
 

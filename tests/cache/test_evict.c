@@ -16,9 +16,9 @@ enum {
 };
 
 static const struct fore_plan_clock clocks[] = {
-    {FAST, 5000, 1000, NOW_NS},
-    {SLOW, 50, 1, NOW_NS},
-    {PAUSED, 0, 1000, NOW_NS - 600 * FORE_SECOND_NS},
+    {FAST, 5000, 1000, NOW_NS, 0},
+    {SLOW, 50, 1, NOW_NS, 0},
+    {PAUSED, 0, 1000, NOW_NS - 600 * FORE_SECOND_NS, 0},
 };
 static const struct fore_forecast forecast = {clocks, FORE_COUNT_OF(clocks), NOW_NS};
 
@@ -72,10 +72,27 @@ static void of_two_jobs_the_sooner_use_is_remembered(void **state)
     assert_int_equal(fore_evict_merge(&forecast, use(FAST, 6000), use(FAST, 9000)).tick, 9000);
 }
 
+static void a_pause_like_an_earlier_one_costs_a_plan_nothing(void **state)
+{
+    struct fore_plan_clock clock = {.plan = PAUSED};
+
+    (void)state;
+    clock = fore_plan_clock_advance(clock, 0, 1, NOW_NS);
+    clock = fore_plan_clock_advance(clock, 10, 1, NOW_NS + 100 * FORE_SECOND_NS);
+    clock = fore_plan_clock_advance(clock, 20, 1, NOW_NS + 110 * FORE_SECOND_NS);
+
+    struct fore_forecast usual = {&clock, 1, NOW_NS + 260 * FORE_SECOND_NS};
+    struct fore_forecast overdue = {&clock, 1, NOW_NS + 410 * FORE_SECOND_NS};
+
+    assert_int_equal((int)fore_evict_wait_seconds(&usual, use(PAUSED, 25)), 5);
+    assert_int_equal((int)fore_evict_wait_seconds(&overdue, use(PAUSED, 25)), 105);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_block_needed_last_goes),
+        cmocka_unit_test(a_pause_like_an_earlier_one_costs_a_plan_nothing),
         cmocka_unit_test(jobs_compare_by_time_and_not_by_ticks),
         cmocka_unit_test(unplanned_blocks_go_first_and_the_oldest_of_them_before_all),
         cmocka_unit_test(a_use_long_missed_loses_its_claim),
