@@ -326,21 +326,27 @@ enum fore_status fore_series_sweep(struct fore_series *series, struct fore_sweep
     return status;
 }
 
+/* Returns how many the attempt has. */
+static size_t find_marks(struct fore_catalog *catalog, struct fore_save_id id,
+                         struct fore_mark **marks)
+{
+    size_t left = sort_marks(catalog, marks);
+
+    for (; left > 0 && !fore_save_id_equal((*marks)->id, id); left--)
+        ++*marks;
+    return left > 0 ? count_of_first_attempt(*marks, left) : 0;
+}
+
 enum fore_status fore_series_find_lease(struct fore_series *series, struct fore_save_id id,
                                         bool *held, struct fore_error *error)
 {
     struct fore_bulk unwanted = {.operation = FORE_REMOVE};
     struct fore_mark *marks;
-    enum fore_status status = FORE_OK;
+    size_t count = find_marks(&series->catalog, id, &marks);
 
     *held = false;
 
-    for (size_t left = sort_marks(&series->catalog, &marks), own; left > 0;
-         marks += own, left -= own) {
-        own = count_of_first_attempt(marks, left);
-        if (fore_save_id_equal(marks->id, id))
-            status = weigh_marks(series, marks, own, false, &unwanted, held, error);
-    }
+    enum fore_status status = weigh_marks(series, marks, count, false, &unwanted, held, error);
 
     fore_bulk_fini(&unwanted);
     return status;
@@ -351,14 +357,9 @@ enum fore_status fore_series_erase(struct fore_series *series, struct fore_save_
 {
     struct fore_sweep_report report = {0};
     struct fore_mark *marks;
-    enum fore_status status = FORE_OK;
-
-    for (size_t left = sort_marks(&series->catalog, &marks), own; left > 0;
-         marks += own, left -= own) {
-        own = count_of_first_attempt(marks, left);
-        if (fore_save_id_equal(marks->id, id))
-            status = sweep_attempt(series, marks, own, true, &report, error);
-    }
+    size_t count = find_marks(&series->catalog, id, &marks);
+    enum fore_status status =
+        count > 0 ? sweep_attempt(series, marks, count, true, &report, error) : FORE_OK;
 
     *held = report.waiting > 0;
     return status;

@@ -1,5 +1,6 @@
 /* Pairs an origin with its cold store. Both have a document with the same random number, so a disk
- * that is not mounted, or a store that has other data, is never taken for it. */
+ * that is not mounted, or a store that has other data, is never taken for it. The number
+ * has another name in each, so neither is the origin itself under a second URL. */
 
 #include "lifecycle/cold_store.h"
 
@@ -13,31 +14,32 @@
 #include "store/url.h"
 
 #define FORMAT_NAME "forefeed-pairing"
-#define PAIRING_NAME FORE_LIFECYCLE_FOLDER "/pairing"
+#define AT_ORIGIN "number"
+#define IN_COLD_STORE "origin"
 
 /* 0 if there is none. */
-static enum fore_status read_number(struct fore_stores *stores, const char *root, uint64_t *number,
-                                    struct fore_error *error)
+static enum fore_status read_number(struct fore_stores *stores, const char *root,
+                                    const char *member, uint64_t *number, struct fore_error *error)
 {
     json_t *document;
     enum fore_status status =
-        fore_document_get(stores, fore_url_join(root, PAIRING_NAME), FORMAT_NAME,
+        fore_document_get(stores, fore_url_join(root, FORE_PAIRING_NAME), FORMAT_NAME,
                           FORE_DOCUMENT_SMALL_BYTES, &document, error);
 
     *number = 0;
-    fore_json_count(json_object_get(document, "number"), number);
+    fore_json_count(json_object_get(document, member), number);
     json_decref(document);
 
     if (status == FORE_OK || status == FORE_NOT_FOUND)
         return FORE_OK;
-    return fore_error_wrap(error, status, PAIRING_NAME);
+    return fore_error_wrap(error, status, FORE_PAIRING_NAME);
 }
 
-static enum fore_status write_number(struct fore_stores *stores, const char *root, uint64_t number,
-                                     struct fore_error *error)
+static enum fore_status write_number(struct fore_stores *stores, const char *root,
+                                     const char *member, uint64_t number, struct fore_error *error)
 {
-    return fore_document_put(stores, fore_url_join(root, PAIRING_NAME), FORMAT_NAME,
-                             json_pack("{s:I}", "number", (json_int_t)number), true, error);
+    return fore_document_put(stores, fore_url_join(root, FORE_PAIRING_NAME), FORMAT_NAME,
+                             json_pack("{s:I}", member, (json_int_t)number), true, error);
 }
 
 static enum fore_status refuse(void *message, const char *name, const struct fore_object_info *info,
@@ -73,11 +75,11 @@ static enum fore_status pair(struct fore_pass *pass, uint64_t number, struct for
 
     if (number == 0) {
         number = fore_seed_derive(fore_wall_ns(), fore_now_ns() ^ (uint64_t)gettid()) >> 1 | 1;
-        status = write_number(pass->stores, pass->root, number, error);
+        status = write_number(pass->stores, pass->root, AT_ORIGIN, number, error);
     }
 
     if (status == FORE_OK)
-        status = write_number(pass->stores, pass->cold, number, error);
+        status = write_number(pass->stores, pass->cold, IN_COLD_STORE, number, error);
     return status == FORE_EXISTS ? FORE_INVALID : status;
 }
 
@@ -85,12 +87,12 @@ enum fore_status fore_cold_store_check(struct fore_pass *pass, struct fore_error
 {
     uint64_t at_origin;
     uint64_t in_cold_store = 0;
-    enum fore_status status = read_number(pass->stores, pass->root, &at_origin, error);
+    enum fore_status status = read_number(pass->stores, pass->root, AT_ORIGIN, &at_origin, error);
 
     if (status != FORE_OK)
         return status;
 
-    status = read_number(pass->stores, pass->cold, &in_cold_store, error);
+    status = read_number(pass->stores, pass->cold, IN_COLD_STORE, &in_cold_store, error);
 
     if (status == FORE_OK && in_cold_store == 0)
         status = pair(pass, at_origin, error);

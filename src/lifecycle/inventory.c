@@ -32,6 +32,13 @@ static enum fore_status add_item(void *context, const char *name,
 
     snprintf(key, sizeof key, "%.*s%s", FORE_VIEW_ARGUMENTS(lister->folder), name);
 
+    char *pairing = strstr(key, "/" FORE_PAIRING_NAME);
+
+    if (pairing != NULL) {
+        pairing[1] = 0;
+        return fore_texts_add(&pass->foreign, key, error);
+    }
+
     /* What no node could serve is no part of the mount. */
     if (fore_location_check((struct fore_location){pass->mount, key}, &ignored) != FORE_OK)
         return FORE_OK;
@@ -135,6 +142,20 @@ static void sort(struct fore_pass *pass)
         }
     }
     pass->items.length = kept * sizeof *items;
+}
+
+static void hold_foreign(struct fore_pass *pass)
+{
+    for (size_t i = 0; i < pass->foreign.count; i++) {
+        const char *folder = pass->foreign.items[i];
+
+        for (size_t number = 0; number < fore_pass_item_count(pass); number++) {
+            struct fore_item *item = &fore_pass_items(pass)[number];
+
+            if (strncmp(item->key, folder, strlen(folder)) == 0)
+                item->hold = "it lies in a cold store, or in another mount that has one";
+        }
+    }
 }
 
 static enum fore_status read_record(void *context, size_t number, struct fore_error *error)
@@ -264,6 +285,7 @@ enum fore_status fore_inventory_take(struct fore_pass *pass, struct fore_error *
         return fore_error_wrap(error, status, "listing it");
 
     sort(pass);
+    hold_foreign(pass);
     status = fore_parallel_for(fore_pass_item_count(pass), FORE_PARALLEL_THREADS_MAX, read_record,
                                pass, error);
     return status == FORE_OK ? date_items(pass, error) : status;
@@ -276,6 +298,7 @@ void fore_inventory_fini(struct fore_pass *pass)
             fore_moved_fini(fore_pass_items(pass)[i].moved);
     }
     fore_buffer_fini(&pass->items);
+    fore_texts_fini(&pass->foreign);
 }
 
 struct fore_item *fore_inventory_find(const struct fore_pass *pass, const char *key)

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/region.h"
+#include "base/texts.h"
 #include "cache/haul.h"
 #include "checkpoint/series.h"
 #include "lifecycle/pass.h"
@@ -14,6 +15,7 @@
 #include "store/moved.h"
 
 #define FORE_PASS_THREADS 4
+#define FORE_PAIRING_NAME FORE_LIFECYCLE_FOLDER "/pairing"
 
 /* One key. It has an object at the origin, or a record, or both. */
 struct fore_item {
@@ -73,6 +75,7 @@ struct fore_pass {
     struct fore_tenure *tenure; /* NULL where the origin is not to be changed */
 
     struct fore_region memory;
+    struct fore_texts foreign;  /* folders that are a cold store, or the origin of one */
     struct fore_buffer items;   /* struct fore_item, by key */
     struct fore_buffer members; /* struct fore_item *, by unit */
     struct fore_buffer units;   /* struct fore_unit */

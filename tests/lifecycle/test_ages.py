@@ -175,11 +175,10 @@ def test_a_runner_that_has_lost_its_turn_changes_nothing_more(buckets, proxy, mo
         first = buckets.start("pass", 91)
         gate.wait()
 
-        while (second := buckets.start("pass", 91)).communicate()[1]:
-            time.sleep(0.3)
+        time.sleep(1)
+        assert outcomes(buckets.on_day(91)) == [("data", "move", "done")]
         gate.open()
 
-    assert second.returncode == 0
     finish(first, error="another runner has taken over")
     assert (names(buckets.origin), contents(buckets.cold)) == ([], {"data": b"old"})
     assert f"{OWN}moved/data" in buckets.origin.everything()

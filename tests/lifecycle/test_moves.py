@@ -176,6 +176,28 @@ def test_a_store_that_is_not_this_origins_is_refused(folders):
     assert contents(folders.cold) == {"a": b"text"}
 
 
+def test_a_cold_store_that_is_the_origin_under_another_name_is_refused(folders):
+    folders.cold.folder.rmdir()
+    folders.cold.folder.symlink_to(folders.origin.folder)
+    folders.rules = [rule("move")]
+    folders.on_day(91, error="its cold store")
+
+    folders.origin.put("a", b"text")
+    folders.on_day(91, error="it holds other data")
+    assert contents(folders.origin) == {"a": b"text"}
+
+
+def test_no_rule_changes_a_cold_store_that_lies_under_its_prefix(folders):
+    folders.cold.folder.rmdir()
+    (folders.origin.folder / "inner").mkdir()
+    folders.cold.folder.symlink_to(folders.origin.folder / "inner")
+    folders.origin.put("a", b"text")
+    move(folders)
+
+    assert outcomes(folders.on_day(200)) == [("inner/a", "move", "skipped")]
+    assert folders.cold.get("a") == b"text"
+
+
 def test_a_node_looks_only_in_the_cold_store_of_its_config(folders):
     folders.origin.put("a", b"text")
     move(folders)

@@ -14,7 +14,8 @@ def status_of(node):
     return json.loads(node.ask("GET", "/-/status").body)["lifecycle"]
 
 
-def test_a_rule_is_followed_from_the_reload_that_applies_it(folders):
+def test_a_rule_is_followed_from_the_reload_that_applies_it(folders, monkeypatch):
+    monkeypatch.setenv("FOREFEED_KEY", ":".join(KEY))
     folders.origin.put("old/a", b"text")
     rules = [rule("move", "0s", "old", apply=False)]
 
@@ -29,6 +30,7 @@ def test_a_rule_is_followed_from_the_reload_that_applies_it(folders):
         assert outcomes(node.events("lifecycle")) == [("old/a", "move", "done")]
         assert (names(folders.origin), node.get("data", "old/a")) == ([], b"text")
         assert b'lifecycle_bytes_total{action="move"} 4\n' in node.ask("GET", "/-/metrics").body
+        assert "move    1 objects, 4 B" in forefeed("status", "--node", node.url).stdout
 
         rules[0]["action"] = "expire"
         node.reload()
@@ -45,9 +47,12 @@ def test_what_is_unread_is_demoted_also_on_a_read_only_mount(buckets, proxy):
         for name in ["read", "unread"]:
             node.get("data", name)
 
-        node.config["lifecycle"] = [rule("demote", "1s")]
-        node.reload()
-        node.get("data", "read")
+        # Reads are watched from the first of these on.
+        for after in ["30d", "1s"]:
+            node.config["lifecycle"] = [rule("demote", after)]
+            node.reload()
+            node.get("data", "read")
+
         wait_until(lambda: node.events("lifecycle"))
         passes = status_of(node)["passes"]
         wait_until(lambda: status_of(node)["passes"] > passes + 1)
