@@ -13,6 +13,9 @@
 /* What a pause may save up. Small blocks could not reach the cap if each had to be waited for. */
 #define CREDIT_NS 2e6
 
+/* Many errands by heat come to nothing, and a stream of those must not hold up a drain. */
+#define HOT_TRIES 64
+
 static struct fore_errand_queue *queue_of(struct fore_agenda *agenda, enum fore_errand_kind kind)
 {
     if (kind == FORE_ERRAND_PINNED)
@@ -68,6 +71,13 @@ void fore_agenda_note_read(struct fore_agenda *agenda, uint64_t now_ns)
     agenda->read_ns = now_ns;
 }
 
+void fore_agenda_scale_debts(struct fore_agenda *agenda, double factor, uint64_t now_ns)
+{
+    settle(agenda, now_ns);
+    agenda->debt_ns = fmax(agenda->debt_ns, 0) * factor;
+    agenda->busy_debt_ns = fmax(agenda->busy_debt_ns, 0) * factor;
+}
+
 static uint64_t ready_at_ns(struct fore_agenda *agenda, enum fore_errand_kind kind, uint64_t now_ns,
                             bool in_hours)
 {
@@ -79,6 +89,8 @@ static uint64_t ready_at_ns(struct fore_agenda *agenda, enum fore_errand_kind ki
     if (fore_errand_is_pressing(kind))
         return now_ns + (uint64_t)wait_ns;
     if (!in_hours && kind != FORE_ERRAND_REVIEW)
+        return UINT64_MAX;
+    if (kind == FORE_ERRAND_DRAIN && agenda->hot_tries > 0 && agenda->hot.count > 0)
         return UINT64_MAX;
 
     if (agenda->busy_debt_ns > 0) {
@@ -145,6 +157,11 @@ void fore_agenda_finish(struct fore_agenda *agenda, struct fore_errand errand,
         queue->first = (queue->first + 1) % FORE_AGENDA_ERRANDS;
         queue->count--;
     }
+
+    if (errand.kind == FORE_ERRAND_DRAIN && outcome != FORE_MOVE_NONE)
+        agenda->hot_tries = HOT_TRIES;
+    if (errand.kind == FORE_ERRAND_HOT && agenda->hot_tries > 0)
+        agenda->hot_tries = outcome == FORE_MOVE_NONE ? agenda->hot_tries - 1 : 0;
 
     if (errand.kind == FORE_ERRAND_DRAIN && outcome == FORE_MOVE_NONE)
         agenda->drain_at_ns = now_ns + DRAIN_PAUSE_NS;

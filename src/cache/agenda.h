@@ -47,6 +47,7 @@ struct fore_agenda {
 
     uint64_t drain_at_ns;
     uint64_t review_at_ns;
+    size_t hot_tries; /* left before the next drain, which takes turns with a rise by heat */
 
     uint64_t read_ns;    /* when the last read came */
     uint64_t settled_ns; /* when the debts were last paid */
@@ -59,6 +60,9 @@ bool fore_agenda_add(struct fore_agenda *agenda, struct fore_errand errand);
 size_t fore_agenda_count(const struct fore_agenda *agenda);
 
 void fore_agenda_note_read(struct fore_agenda *agenda, uint64_t now_ns);
+
+/* For a new cap. The factor is the old one divided by it. */
+void fore_agenda_scale_debts(struct fore_agenda *agenda, double factor, uint64_t now_ns);
 
 /* The errand to run now. Otherwise false, and when to ask again at the latest. */
 bool fore_agenda_next(struct fore_agenda *agenda, uint64_t now_ns, bool in_hours,

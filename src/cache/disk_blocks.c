@@ -312,26 +312,34 @@ enum fore_disk_outcome fore_disk_store(struct fore_disk *disk, const struct fore
     return FORE_DISK_STORED;
 }
 
-/* When true, the ledger is ours until we leave. */
-static bool enter_at(struct fore_disk *disk, struct fore_block_name name,
-                     struct fore_ledger_entry *entry)
+static bool find_entry(struct fore_disk *disk, struct fore_block_name name,
+                       struct fore_ledger_entry *entry)
 {
-    if (!fore_disk_enter(disk))
-        return false;
     if (fore_ledger_find(&disk->locked.ledger, name.key, entry))
         return true;
 
     /* The survey may not have come to it yet. */
     int descriptor = disk->locked.ledger.header.survey != 0 ? fore_disk_open_block(disk, name) : -1;
 
-    if (descriptor < 0) {
-        fore_disk_leave(disk);
+    if (descriptor < 0)
         return false;
-    }
 
     close(descriptor);
     *entry = (struct fore_ledger_entry){name.key, {.tick = FORE_TICK_NEVER}, name.length, 0};
     return true;
+}
+
+/* When true, the ledger is ours until we leave. */
+static bool enter_at(struct fore_disk *disk, struct fore_block_name name,
+                     struct fore_ledger_entry *entry)
+{
+    if (!fore_disk_enter(disk))
+        return false;
+    if (find_entry(disk, name, entry))
+        return true;
+
+    fore_disk_leave(disk);
+    return false;
 }
 
 static void put_and_leave(struct fore_disk *disk, struct fore_ledger_entry entry)
@@ -393,7 +401,7 @@ bool fore_disk_remove(struct fore_disk *disk, struct fore_block_name name,
     if (!fore_disk_enter(disk))
         return false;
 
-    bool is_there = fore_ledger_find(&disk->locked.ledger, name.key, &entry);
+    bool is_there = find_entry(disk, name, &entry);
 
     if (is_there && use != NULL)
         *use = entry.use;

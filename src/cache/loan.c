@@ -211,12 +211,18 @@ static enum fore_status read_intent(struct fore_intent *intent, const struct wan
         return status;
 
     pthread_mutex_lock(&cache->lock);
+    bool was_awaited = block->declared.plan == FORE_PLAN_DUE && !want->is_probe;
     bool lent = lend_pages(block, want, loan);
 
     if (!lent)
         note_read(block, want, loan);
-    block->told_folder_ns = fore_wall_ns();
+    if (!want->is_probe)
+        block->told_folder_ns = fore_wall_ns();
     pthread_mutex_unlock(&cache->lock);
+
+    /* Only the last to release the block tells the folder, and that may be who warms it. */
+    if (was_awaited && cache->disk != NULL)
+        fore_tiers_set_next_use(cache->tiers, block->name, 0, FORE_TICK_NEVER);
 
     if (lent || (status = find_room(want, loan, &segment, error)) != FORE_OK)
         return status;

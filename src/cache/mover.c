@@ -15,6 +15,9 @@
 
 #define RECHECK_NS FORE_SECOND_NS
 
+/* A block that the history lacks may be a loader's, which would not find it further down. */
+#define UNKNOWN_EXPECTED_NS (FORE_SECOND_NS * 24 * 3600)
+
 /* For ioprio_set: this thread, in the lowest level of the usual class. The idle class could starve
  * it while it holds a ledger. */
 #define IO_PRIORITY_THREAD 1
@@ -59,10 +62,16 @@ bool fore_mover_move(struct fore_tiers *tiers, const struct fore_holding *holdin
         return false;
     }
 
+    if (to > 0)
+        offer.admission = fore_tiers_admission(tiers, to, name.length);
+    tiers->moving_key = name.key.low;
+
     bool is_sound =
         fore_block_file_read_pages(descriptor, name, 0, fore_page_count(name.length), pages);
     bool moved = is_sound && fore_disk_store(target->disk, &offer) == FORE_DISK_STORED &&
                  hand_over(tiers, *holding, source, target->disk);
+
+    tiers->moving_key = 0;
 
     if (!is_sound) {
         fore_disk_remove(source, name, NULL);
@@ -90,6 +99,10 @@ static void complete(struct fore_tiers *tiers, const struct fore_disk_find *foun
         (struct fore_resident){found->holding, place, fore_ledger_cost_bytes(name.length),
                                found->standing, fore_history_past(tiers->shared.history, name.key)};
     pthread_mutex_unlock(&tiers->shared.lock);
+
+    if (found->standing.rank == FORE_RANK_UNKNOWN)
+        resident->past.is_expected =
+            found->standing.touched_ns + UNKNOWN_EXPECTED_NS > fore_wall_ns();
 }
 
 static bool find(void *context, struct fore_block_name name, struct fore_resident *resident)
@@ -170,6 +183,18 @@ static void run_errand(struct mover *mover, struct fore_errand errand, bool in_h
     pthread_cond_broadcast(&tiers->room);
 }
 
+/* A folder passes for full until its blocks are counted, and must not be emptied for that. */
+static bool is_surveying(struct fore_tiers *tiers)
+{
+    for (size_t place = 0; place < tiers->count; place++) {
+        struct fore_disk_state state = fore_disk_state(tiers->each[place].disk);
+
+        if (state.takes_blocks && !state.is_surveyed)
+            return true;
+    }
+    return false;
+}
+
 static void work(struct mover *mover)
 {
     struct fore_tiers *tiers = mover->tiers;
@@ -179,13 +204,14 @@ static void work(struct mover *mover)
     while (!tiers->stopping) {
         struct fore_errand errand;
         uint64_t now_ns = fore_now_ns();
-        uint64_t again_at_ns;
+        uint64_t again_at_ns = UINT64_MAX;
 
         /* Until the history is loaded, hot blocks would look cold. */
         bool in_hours = tiers->is_loaded &&
                         fore_migration_is_in_hours(&tiers->settings.migration, minute_of_day());
 
-        if (fore_agenda_next(tiers->agenda, now_ns, in_hours, &errand, &again_at_ns)) {
+        if (!is_surveying(tiers) &&
+            fore_agenda_next(tiers->agenda, now_ns, in_hours, &errand, &again_at_ns)) {
             run_errand(mover, errand, in_hours);
         } else {
             tiers->mover_has_work = fore_agenda_count(tiers->agenda) > 0;

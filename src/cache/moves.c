@@ -48,7 +48,12 @@ size_t fore_moves_place(const struct fore_shelves *shelves, enum fore_rank rank,
             has_room(shelves, place, cost_bytes, is_burst || is_declared(rank)))
             return place;
     }
-    return last_open(shelves);
+
+    for (size_t place = shelves->count; place-- > 0;) {
+        if (shelves->each[place].takes_blocks && cost_bytes <= shelves->each[place].capacity_bytes)
+            return place;
+    }
+    return shelves->count;
 }
 
 bool fore_moves_may_rise(const struct fore_policy *policy, struct fore_block_past past)
@@ -120,6 +125,25 @@ static enum fore_move_outcome push_down(const struct fore_moving *moving,
     return FORE_MOVE_NONE;
 }
 
+/* The riser follows at once where that is room enough, or else a scan would get there first. */
+static enum fore_move_outcome swap(const struct fore_moving *moving,
+                                   const struct fore_resident *riser,
+                                   const struct fore_resident *victim)
+{
+    enum fore_move_outcome outcome = push_down(moving, *victim);
+
+    if (outcome != FORE_MOVE_DONE)
+        return outcome;
+
+    if (riser->cost_bytes > victim->cost_bytes &&
+        !has_room(moving->shelves, victim->place, riser->cost_bytes - victim->cost_bytes,
+                  is_declared(riser->standing.rank)))
+        return FORE_MOVE_MADE_ROOM;
+
+    moving->calls->move(moving->context, riser, victim->place);
+    return FORE_MOVE_DONE;
+}
+
 static enum fore_move_outcome raise_resident(const struct fore_moving *moving,
                                              const struct fore_resident *riser)
 {
@@ -142,8 +166,7 @@ static enum fore_move_outcome raise_resident(const struct fore_moving *moving,
 
         if (moving->calls->pick(moving->context, to, FORE_WEAKEST, &victim) &&
             deserves(shelves, riser, to, &victim))
-            return push_down(moving, victim) != FORE_MOVE_NONE ? FORE_MOVE_MADE_ROOM
-                                                               : FORE_MOVE_NONE;
+            return swap(moving, riser, &victim);
     }
     return FORE_MOVE_NONE;
 }

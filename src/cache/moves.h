@@ -29,8 +29,8 @@ struct fore_resident {
     struct fore_block_past past;
 };
 
-/* Where a fetched block goes: the first folder with room for it, or else the last, which would have
- * to evict. `count` if none takes blocks. In a burst the next folder is not keeping up. */
+/* Where a fetched block goes: the first folder with room for it, or else the last that is large
+ * enough, which would have to evict. `count` for none. In a burst the next is not keeping up. */
 size_t fore_moves_place(const struct fore_shelves *shelves, enum fore_rank rank,
                         uint64_t cost_bytes, bool is_burst);
 
@@ -55,7 +55,7 @@ struct fore_moving {
     void *context;
 };
 
-/* Each step below moves or drops at most one block. */
+/* Each step below moves or drops at most one block, and one that takes its place. */
 enum fore_move_outcome {
     FORE_MOVE_NONE,
     FORE_MOVE_MADE_ROOM, /* the same step should follow, with the shelves as they are then */

@@ -71,7 +71,9 @@ static bool is_same_use(struct fore_next_use first, struct fore_next_use second)
 
 static struct fore_next_use use_of(const struct fore_block *block)
 {
-    struct fore_next_use use = {.tick = block->tick};
+    /* A node's ticks only order its fetches, and must not keep an intent from ending. */
+    bool is_node = block->object->cache->tiering != NULL;
+    struct fore_next_use use = {.tick = is_node ? FORE_TICK_NEVER : block->tick};
 
     if (block->declared.plan != 0)
         use = block->declared;

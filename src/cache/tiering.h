@@ -84,6 +84,7 @@ struct fore_tiering_report {
     uint64_t moves;
     uint64_t failed_moves;
     uint64_t waiting_moves;
+    uint64_t waiting_pins; /* among those */
 
     /* The sum of price times the bytes in use, and all the data at the hot tier's price. */
     double monthly_cost;

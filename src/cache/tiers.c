@@ -1,6 +1,4 @@
-/* Opens a cache's folders, and finds, stores and ranks blocks across them. */
-
-#include <stdlib.h>
+/* Finds, stores and ranks blocks across a cache's folders. */
 
 #include "base/clock.h"
 #include "base/observer.h"
@@ -12,135 +10,6 @@
 struct fore_shared_history *fore_tiers_history(struct fore_tiers *tiers)
 {
     return tiers->shared.history != NULL ? &tiers->shared : NULL;
-}
-
-static void open_only_folder(struct fore_tiers *tiers, const struct fore_settings *settings)
-{
-    struct fore_error error;
-
-    if (settings->cache_size_bytes == 0)
-        return;
-
-    struct fore_disk *disk = fore_disk_new(settings, tiers->counters, fore_tiers_history(tiers));
-
-    if ((disk != NULL ? fore_disk_attach(disk, &error) : fore_fail_memory(&error)) == FORE_OK) {
-        tiers->each[tiers->count++].disk = disk;
-        return;
-    }
-
-    fore_warn("cannot use the cache folder, so only RAM is caching: %s", error.message);
-    fore_disk_close(disk);
-}
-
-/* One that cannot be used yet is kept, and the warden goes on trying it. */
-static bool open_named_folders(struct fore_tiers *tiers, struct fore_settings settings)
-{
-    for (size_t place = 0; place < tiers->settings.folder_count; place++) {
-        const struct fore_folder_settings *folder = &tiers->settings.folders[place];
-        struct fore_error error;
-
-        memcpy(settings.cache_dir, folder->dir, sizeof settings.cache_dir);
-        settings.cache_size_bytes = folder->size_bytes;
-
-        tiers->each[place].disk = fore_disk_new(&settings, tiers->counters, &tiers->shared);
-        if (tiers->each[place].disk == NULL)
-            return false;
-
-        tiers->count++;
-        if (fore_disk_attach(tiers->each[place].disk, &error) != FORE_OK)
-            fore_warden_note(tiers, place, FORE_TIER_FAILED, &error);
-    }
-    return tiers->count < 2 || (tiers->agenda = calloc(1, sizeof *tiers->agenda)) != NULL;
-}
-
-static bool open_parts(struct fore_tiers *tiers, const struct fore_cache_options *options)
-{
-    if (options->tiering != NULL) {
-        tiers->settings = *options->tiering;
-        tiers->shared.history = fore_history_open(&tiers->settings.policy, tiers->memory_bytes);
-        if (tiers->shared.history == NULL)
-            return false;
-    }
-
-    if (tiers->settings.folder_count == 0)
-        open_only_folder(tiers, options->settings);
-    else if (!open_named_folders(tiers, *options->settings))
-        return false;
-
-    if (options->tiering != NULL) {
-        fore_tiers_retune(tiers, options->tiering);
-        fore_warden_prepare(tiers);
-    }
-    return true;
-}
-
-struct fore_tiers *fore_tiers_open(const struct fore_cache_options *options)
-{
-    struct fore_tiers *tiers = calloc(1, sizeof *tiers);
-
-    if (tiers == NULL)
-        return NULL;
-
-    tiers->counters = options->counters;
-    tiers->observer = options->observer;
-    tiers->memory_bytes = options->memory_bytes;
-    tiers->loading.descriptor = -1;
-
-    pthread_mutex_init(&tiers->handover, NULL);
-    pthread_mutex_init(&tiers->shared.lock, NULL);
-    pthread_cond_init(&tiers->work, NULL);
-    pthread_cond_init(&tiers->room, NULL);
-    pthread_cond_init(&tiers->stopped, NULL);
-
-    if (open_parts(tiers, options))
-        return tiers;
-
-    fore_tiers_close(tiers);
-    return NULL;
-}
-
-enum fore_status fore_tiers_start(struct fore_tiers *tiers, struct fore_error *error)
-{
-    size_t wanted = tiers->shared.history != NULL ? fore_min(tiers->count, 2) : 0;
-    enum fore_status status = FORE_OK;
-
-    while (status == FORE_OK && tiers->thread_count < wanted) {
-        pthread_t *thread = &tiers->threads[tiers->thread_count];
-
-        status = tiers->thread_count == 0
-                     ? fore_thread_start(thread, "fore-warden", fore_warden_run, tiers, error)
-                     : fore_thread_start(thread, "fore-mover", fore_mover_run, tiers, error);
-        tiers->thread_count += status == FORE_OK;
-    }
-    return status;
-}
-
-void fore_tiers_close(struct fore_tiers *tiers)
-{
-    if (tiers == NULL)
-        return;
-
-    pthread_mutex_lock(&tiers->shared.lock);
-    tiers->stopping = true;
-    pthread_cond_signal(&tiers->work);
-    pthread_cond_signal(&tiers->stopped);
-    pthread_mutex_unlock(&tiers->shared.lock);
-
-    for (size_t i = 0; i < tiers->thread_count; i++)
-        pthread_join(tiers->threads[i], NULL);
-    for (size_t place = 0; place < tiers->count; place++)
-        fore_disk_close(tiers->each[place].disk);
-
-    fore_history_load_end(&tiers->loading);
-    fore_history_close(tiers->shared.history);
-    free(tiers->agenda);
-
-    pthread_cond_destroy(&tiers->stopped);
-    pthread_cond_destroy(&tiers->room);
-    pthread_cond_destroy(&tiers->work);
-    pthread_mutex_destroy(&tiers->shared.lock);
-    pthread_mutex_destroy(&tiers->handover);
-    free(tiers);
 }
 
 struct fore_disk *fore_tiers_first(const struct fore_tiers *tiers)
@@ -186,6 +55,23 @@ const char *fore_tiers_name(const struct fore_tiers *tiers, size_t place)
     return tiers->settings.folder_count > 0 ? tiers->settings.folders[place].name : "disk";
 }
 
+static uint64_t taken_bytes(struct fore_disk_state state)
+{
+    return state.is_surveyed ? state.used_bytes + FORE_LEDGER_FIXED_BYTES : state.capacity_bytes;
+}
+
+enum fore_admission fore_tiers_admission(struct fore_tiers *tiers, size_t place, uint32_t length)
+{
+    while (++place < tiers->count) {
+        struct fore_disk_state state = fore_disk_state(tiers->each[place].disk);
+
+        if (state.takes_blocks &&
+            taken_bytes(state) + fore_ledger_cost_bytes(length) <= state.capacity_bytes)
+            return FORE_ADMIT_IF_ROOM;
+    }
+    return FORE_ADMIT_IF_SOONER;
+}
+
 void fore_tiers_describe(struct fore_tiers *tiers, struct fore_shelves *shelves)
 {
     shelves->count = tiers->count;
@@ -194,10 +80,9 @@ void fore_tiers_describe(struct fore_tiers *tiers, struct fore_shelves *shelves)
     for (size_t place = 0; place < tiers->count; place++) {
         struct fore_disk_state state = fore_disk_state(tiers->each[place].disk);
 
-        shelves->each[place] = (struct fore_shelf){
-            state.capacity_bytes,
-            state.is_surveyed ? state.used_bytes + FORE_LEDGER_FIXED_BYTES : state.capacity_bytes,
-            fore_tiers_latency_ns(tiers, place), state.takes_blocks};
+        shelves->each[place] =
+            (struct fore_shelf){state.capacity_bytes, taken_bytes(state),
+                                fore_tiers_latency_ns(tiers, place), state.takes_blocks};
     }
 }
 
@@ -289,22 +174,30 @@ static enum fore_rank choose_place(struct fore_tiers *tiers, const struct fore_h
 }
 
 /* The folder that took it, or `count`. A declared block may push out weaker ones further up. */
-static size_t store_somewhere(struct fore_tiers *tiers, const struct fore_offer *offer,
-                              bool is_burst, bool *is_declared)
+static size_t store_somewhere(struct fore_tiers *tiers, struct fore_offer *offer, bool is_burst,
+                              bool *is_declared)
 {
     size_t chosen = 0;
 
-    /* The choice is made again if the folder fails on this very block. */
+    /* The choice is made again if the folder has filled meanwhile, or fails on this very block. */
     for (size_t attempt = 0; attempt < tiers->count; attempt++) {
         *is_declared =
             choose_place(tiers, &offer->holding, is_burst, &chosen) >= FORE_RANK_DECLARED;
 
-        if (chosen == tiers->count ||
-            fore_disk_store(tiers->each[chosen].disk, offer) == FORE_DISK_STORED)
+        if (chosen == tiers->count)
             return chosen;
-        if (fore_disk_state(tiers->each[chosen].disk).takes_blocks)
+
+        offer->admission = fore_tiers_admission(tiers, chosen, offer->holding.name.length);
+
+        enum fore_disk_outcome outcome = fore_disk_store(tiers->each[chosen].disk, offer);
+
+        if (outcome == FORE_DISK_STORED)
+            return chosen;
+        if (outcome == FORE_DISK_REFUSED && fore_disk_state(tiers->each[chosen].disk).takes_blocks)
             break;
     }
+
+    offer->admission = FORE_ADMIT_IF_SOONER;
 
     while (*is_declared && chosen-- > 0) {
         if (fore_disk_store(tiers->each[chosen].disk, offer) == FORE_DISK_STORED)
@@ -322,9 +215,7 @@ enum fore_disk_outcome fore_tiers_store(struct fore_tiers *tiers, struct fore_of
     if (tiers->shared.history == NULL)
         return fore_disk_store(tiers->each[0].disk, &offer);
 
-    /* What is hot in RAM must be in a folder too, or a restart would lose it. */
-    offer.admission = FORE_ADMIT_IF_SOONER;
-
+    /* Whatever the offer's admission: what is hot in RAM must outlast a restart too. */
     size_t chosen = store_somewhere(tiers, &offer, is_burst, &is_declared);
 
     if (chosen == tiers->count)
@@ -353,7 +244,7 @@ static bool declare(struct fore_tiers *tiers, struct fore_block_name name, uint6
     }
     pthread_mutex_unlock(&tiers->handover);
 
-    if (highest > 0 && highest < tiers->count && tick != 0)
+    if (highest > 0 && highest < tiers->count && plan != 0 && tick != 0)
         raise_declared(tiers, name, plan);
     return highest < tiers->count;
 }
@@ -361,13 +252,18 @@ static bool declare(struct fore_tiers *tiers, struct fore_block_name name, uint6
 bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
                              uint64_t tick)
 {
+    uint64_t moves = tiers->moves;
     bool found = false;
 
-    if (plan != 0)
+    if (plan != 0 || tiers->moving_key == name.key.low)
         return declare(tiers, name, plan, tick);
 
+    /* A reader goes no further down than it must, unless a move may have come in between. */
     for (size_t place = 0; place < tiers->count && !found; place++)
         found = fore_disk_set_next_use(tiers->each[place].disk, name, plan, tick);
+
+    if (tiers->moving_key == name.key.low || tiers->moves != moves)
+        return declare(tiers, name, plan, tick);
     return found;
 }
 
@@ -466,6 +362,13 @@ void fore_tiers_retune(struct fore_tiers *tiers, const struct fore_tiering_setti
         return;
 
     pthread_mutex_lock(&tiers->shared.lock);
+
+    if (tiers->agenda != NULL)
+        fore_agenda_scale_debts(tiers->agenda,
+                                (double)tiers->settings.migration.bytes_per_second /
+                                    (double)fore_max(settings->migration.bytes_per_second, 1),
+                                fore_now_ns());
+
     tiers->settings = *settings;
     fore_history_retune(tiers->shared.history, &settings->policy, fore_tiers_hot_bytes(tiers));
     pthread_cond_signal(&tiers->work);

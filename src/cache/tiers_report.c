@@ -74,6 +74,7 @@ void fore_tiers_report(struct fore_tiers *tiers, struct fore_cache_fill fill,
     pthread_mutex_lock(&tiers->shared.lock);
     report->policy = tiers->settings.policy.kind;
     report->waiting_moves = tiers->agenda != NULL ? fore_agenda_count(tiers->agenda) : 0;
+    report->waiting_pins = tiers->agenda != NULL ? tiers->agenda->pinned.count : 0;
 
     struct fore_tier_report *memory = add(report, "memory", tiers->settings.memory_price);
 

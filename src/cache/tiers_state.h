@@ -34,7 +34,8 @@ struct fore_tiers {
 
     /* Held while a block leaves its old folder, and by whoever must not miss it in between. */
     pthread_mutex_t handover;
-    _Atomic uint64_t moves; /* counts up just before */
+    _Atomic uint64_t moves;      /* counts up just before */
+    _Atomic uint64_t moving_key; /* the low half, from before the copy until after the handover */
 
     /* Its lock also guards all below. Without tiering there is no history. */
     struct fore_shared_history shared;
@@ -59,6 +60,9 @@ void fore_tiers_describe(struct fore_tiers *tiers, struct fore_shelves *shelves)
 uint64_t fore_tiers_latency_ns(const struct fore_tiers *tiers, size_t place);
 const char *fore_tiers_name(const struct fore_tiers *tiers, size_t place);
 uint64_t fore_tiers_hot_bytes(struct fore_tiers *tiers);
+
+/* Another writer may take a folder's room first. That evicts nothing while there is room below. */
+enum fore_admission fore_tiers_admission(struct fore_tiers *tiers, size_t place, uint32_t length);
 
 /* Begins to load the history, and finishes if it is small. */
 void fore_warden_prepare(struct fore_tiers *tiers);

@@ -28,6 +28,7 @@ struct round {
     struct fore_pins *pins;
     uint64_t room_bytes;
     bool renews;
+    bool raises; /* the mover's queue is short, and forgets what it has no room for */
 };
 
 uint64_t fore_pins_limit_bytes(const struct fore_pins *pins)
@@ -176,7 +177,8 @@ static void lease_block(const struct round *round, struct fore_holding *holding,
     uint64_t length = length_at(holding->find, offset);
 
     /* A new holding may have leases from an earlier process, which are about to end. */
-    bool is_due = round->renews || holding->round == 0 || !where.is_pinned || where.folder < 0;
+    bool is_due = round->renews || holding->round == 0 || !where.is_pinned || where.folder < 0 ||
+                  (where.folder > 0 && round->raises);
 
     if (is_due && !fore_pins_lease_block(object, offset)) {
         holding->tally.missing_bytes += length;
@@ -251,10 +253,19 @@ static void lease_pin(struct round *round, struct fore_pin *pin)
         fore_error_format(&pin->fetch_trouble, FORE_PIN_NOT_TAKEN);
 }
 
+static bool is_rising(const struct fore_pins *pins)
+{
+    struct fore_tiering_report report;
+
+    fore_cache_report_tiers(fore_namespace_cache(pins->space), &report);
+    return report.waiting_pins > 0;
+}
+
 void fore_pins_lease(struct fore_pins *pins)
 {
     uint64_t started_ns = fore_now_ns();
-    struct round round = {pins, fore_pins_limit_bytes(pins), started_ns >= pins->renewal_due_ns};
+    struct round round = {pins, fore_pins_limit_bytes(pins), started_ns >= pins->renewal_due_ns,
+                          !is_rising(pins)};
     uint64_t pause_ns = SETTLED_PAUSE_NS;
 
     if (pins->closing)

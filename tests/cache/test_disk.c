@@ -269,6 +269,7 @@ static void a_large_folder_is_counted_a_little_at_a_time_and_does_not_grow_meanw
     struct fore_disk *disk = open_disk(*state, 2 * count);
     char path[PATH_MAX];
 
+    store_range(disk, 0, 1);
     snprintf(path, sizeof path, "%s/blocks/0", fore_disk_folder(disk));
     assert_int_equal(fore_folder_make(path, 0700), 0);
 
@@ -286,7 +287,10 @@ static void a_large_folder_is_counted_a_little_at_a_time_and_does_not_grow_meanw
     store_range(disk, count, count + 1);
     assert_false(fore_disk_state(disk).is_surveyed);
     assert_true(holds(disk, count));
-    assert_int_equal(count_blocks(*state), count);
+    assert_int_equal(count_blocks(*state), count + 1);
+
+    /* A move must not take a block that is not counted yet for one that was removed. */
+    assert_true(fore_disk_remove(disk, name_of(0), NULL));
 
     while (!fore_disk_state(disk).is_surveyed)
         fore_disk_refresh(disk);

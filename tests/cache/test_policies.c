@@ -120,6 +120,43 @@ static void a_new_hot_set_takes_the_place_of_the_old(void **state)
     }
 }
 
+static void a_last_folder_that_holds_no_block_does_not_close_the_cache(void **state)
+{
+    struct fore_layout layout = layout_of(FORE_POLICY_LEARNED, 100, 1);
+
+    (void)state;
+    layout.folder_bytes[1] = BLOCK / 2;
+
+    struct run run = start(layout);
+
+    read_range(&run, 0, 100, 20);
+    read_range(&run, 1000, 70, 30);
+    assert_in_range(read_range(&run, 1000, 70, 1), 66, 70);
+    fore_replay_close(run.replay);
+}
+
+/* A move takes longer than the scan needs for a block. */
+static void a_scan_does_not_take_the_room_that_is_made_for_hot_blocks(void **state)
+{
+    struct fore_layout layout = layout_of(FORE_POLICY_LEARNED, 100, 10000);
+
+    (void)state;
+    layout.migration_bytes_per_second = 1000 * BLOCK;
+
+    struct run run = start(layout);
+
+    read_range(&run, 0, 200, 1);
+
+    for (uint64_t i = 0; i < 2000; i++) {
+        read_range(&run, 1000 + i, 1, 1);
+        read_range(&run, 150 + i % 20, 1, 1);
+    }
+
+    assert_int_equal(read_range(&run, 150, 20, 1), 20);
+    assert_in_range(totals(&run).demoted_bytes, 0, 100 * BLOCK);
+    fore_replay_close(run.replay);
+}
+
 static bool is_fetched_when_read(struct run *run, uint64_t number)
 {
     uint64_t before_bytes = totals(run).fetched_bytes;
@@ -288,6 +325,28 @@ static void moves_keep_to_the_cap_and_yield_to_reads_and_hours(void **state)
     assert_in_range(count_moves(FORE_ERRAND_DECLARED, true, false), 995, 1001);
 }
 
+static void a_burst_that_never_ends_leaves_turns_to_hot_blocks(void **state)
+{
+    struct fore_agenda *agenda = calloc(1, sizeof *agenda);
+    size_t turns[FORE_ERRAND_KINDS] = {0};
+    struct fore_errand errand;
+    uint64_t again_at_ns;
+
+    (void)state;
+    for (uint32_t i = 0; i < 100; i++)
+        fore_agenda_add(agenda, (struct fore_errand){FORE_ERRAND_HOT, {{i, i}, 1}});
+
+    for (size_t i = 0; i < 100; i++) {
+        assert_true(fore_agenda_next(agenda, START_NS, true, &errand, &again_at_ns));
+        fore_agenda_finish(agenda, errand, FORE_MOVE_DONE, 0, START_NS);
+        turns[errand.kind]++;
+    }
+
+    assert_int_equal(turns[FORE_ERRAND_DRAIN], 50);
+    assert_int_equal(turns[FORE_ERRAND_HOT], 50);
+    free(agenda);
+}
+
 static void hours_may_span_midnight(void **state)
 {
     struct fore_migration_settings night = {1, 22 * 60, 6 * 60};
@@ -311,12 +370,15 @@ int main(void)
         cmocka_unit_test(a_scan_flushes_the_hot_set_only_under_lru),
         cmocka_unit_test(the_learned_policy_keeps_part_of_a_loop_that_does_not_fit),
         cmocka_unit_test(a_new_hot_set_takes_the_place_of_the_old),
+        cmocka_unit_test(a_last_folder_that_holds_no_block_does_not_close_the_cache),
+        cmocka_unit_test(a_scan_does_not_take_the_room_that_is_made_for_hot_blocks),
         cmocka_unit_test(an_intent_outranks_heat_until_it_is_read_or_overdue),
         cmocka_unit_test(heat_leaves_the_reserve_to_intents),
         cmocka_unit_test(blocks_of_like_heat_do_not_change_places),
         cmocka_unit_test(a_block_rises_when_it_is_hot_and_the_move_pays),
         cmocka_unit_test(a_block_sinks_below_cold_and_not_before),
         cmocka_unit_test(moves_keep_to_the_cap_and_yield_to_reads_and_hours),
+        cmocka_unit_test(a_burst_that_never_ends_leaves_turns_to_hot_blocks),
         cmocka_unit_test(hours_may_span_midnight),
     };
 

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "cache/block.h"
 #include "cache/ledger.h"
 #include "cache/loan.h"
 #include "cache/tiering.h"
@@ -281,6 +283,137 @@ static void pins_and_intents_rise_past_hot_blocks_and_outlast_them(void **state)
     close_node(node);
 }
 
+static void set_rate(struct node *node, uint64_t bytes_per_second)
+{
+    node->tiering.migration.bytes_per_second = bytes_per_second;
+    fore_cache_retune(node->cache, &node->tiering);
+}
+
+static void a_higher_rate_applies_at_once(void **state)
+{
+    struct node *node = open_node(*state, FORE_POLICY_LEARNED, OBJECTS);
+    struct fore_error error;
+
+    fill(node);
+    set_rate(node, 1);
+    assert_ok(fore_object_demote(node->objects[0], 0, &error));
+    assert_ok(fore_object_demote(node->objects[1], 0, &error));
+    await(report_of(node).waiting_moves < 2);
+
+    set_rate(node, FORE_GIB);
+    await(count_in(node, 2, 0, 2) == 2);
+    close_node(node);
+}
+
+static bool is_awaited(struct node *node, size_t number)
+{
+    struct fore_disk_find found;
+
+    return fore_tiers_find(node->cache->tiers, fore_block_name_at(node->objects[number], 0),
+                           &found) >= 0 &&
+           found.standing.rank == FORE_RANK_DECLARED;
+}
+
+static void a_read_ends_an_intent_that_is_still_being_warmed(void **state)
+{
+    struct node *node = open_node(*state, FORE_POLICY_LEARNED, OBJECTS);
+    struct fore_error error;
+
+    for (size_t number = 0; number < 4; number++) {
+        struct fore_intent_spec spec = {node->objects[number], 0, OBJECT_BYTES, .tick = 1};
+        struct fore_intent *intent;
+
+        assert_ok(fore_intent_declare(&spec, &intent, &error));
+        fore_object_await(node->objects[number], 0, fore_wall_ns());
+
+        if (number % 2 == 0) {
+            fore_cache_submit(node->cache);
+            await(is_awaited(node, number) && !fore_object_locate(spec.object, 0).in_memory);
+        }
+
+        assert_true(reads_right(node, number));
+        fore_intent_release(intent, spec.tick);
+        await(folder_of(node, number) >= 0 && !is_awaited(node, number));
+    }
+    close_node(node);
+}
+
+static void a_read_ends_the_intent_of_a_block_that_is_rising(void **state)
+{
+    struct node *node = open_node(*state, FORE_POLICY_LEARNED, OBJECTS);
+    struct fore_disk_find found;
+
+    fill(node);
+
+    for (size_t number = 50; number < OBJECTS; number++) {
+        struct fore_block_name name = fore_block_name_at(node->objects[number], 0);
+
+        fore_object_await(node->objects[number], 0, fore_wall_ns());
+        await(fore_disk_find(node->cache->disk, name, &found));
+
+        assert_true(reads_right(node, number));
+        await(report_of(node).waiting_moves == 0);
+        assert_false(is_awaited(node, number));
+    }
+    close_node(node);
+}
+
+/* As when a loader has written them. */
+static void blocks_that_the_history_lacks_are_not_cold_while_they_are_recent(void **state)
+{
+    struct node *node = open_node(*state, FORE_POLICY_HEAT, OBJECTS);
+
+    fill(node);
+    for (size_t number = 0; number < KEPT_HOT; number++)
+        fore_tiers_forget(node->cache->tiers, fore_block_name_at(node->objects[number], 0));
+
+    fore_tiers_touch(node->cache->tiers, fore_block_name_at(node->objects[0], 0), 1);
+    await(folder_of(node, 0) > 0);
+    fore_sleep(100 * FORE_MILLISECOND_NS);
+
+    assert_int_equal(count_in(node, 0, 1, KEPT_HOT), KEPT_HOT - 1);
+    close_node(node);
+}
+
+/* Makes the hot tier's ledger count anew, among empty files that stand for many small blocks. */
+static void crowd_hot_tier(const char *folder, uint64_t count)
+{
+    char path[PATH_MAX];
+    glob_t found;
+
+    snprintf(path, sizeof path, "%s/tier-0/*", folder);
+    assert_int_equal(glob(path, 0, NULL, &found), 0);
+
+    snprintf(path, sizeof path, "%s/blocks/0", found.gl_pathv[0]);
+    assert_int_equal(fore_folder_make(path, 0700), 0);
+
+    for (uint64_t number = 0; number < count; number++) {
+        snprintf(path, sizeof path, "%s/blocks/0/%016" PRIx64 "%016" PRIx64 "-1", found.gl_pathv[0],
+                 number, fore_mix(number));
+        close(open(path, O_WRONLY | O_CREAT, 0600));
+    }
+
+    snprintf(path, sizeof path, "%s/ledger", found.gl_pathv[0]);
+    assert_int_equal(unlink(path), 0);
+    globfree(&found);
+}
+
+static void no_block_leaves_a_folder_because_it_is_being_counted(void **state)
+{
+    const uint64_t count = 6000;
+    struct node *node = open_node(*state, FORE_POLICY_LRU, OBJECTS);
+
+    fore_cache_close(node->cache);
+    crowd_hot_tier(*state, count);
+    node->tiering.folders[0].size_bytes = FORE_GIB;
+
+    start(node);
+    await(fore_disk_state(node->cache->disk).is_surveyed);
+
+    assert_int_equal(report_of(node).tiers[1].block_count, count);
+    close_node(node);
+}
+
 static void damage_files(const char *folder, const char *tier)
 {
     char pattern[PATH_MAX];
@@ -322,6 +455,11 @@ int main(void)
         scratch_test(blocks_fill_the_folders_in_order_and_the_bill_adds_up),
         scratch_test(heat_survives_a_restart_and_then_moves_blocks_up),
         scratch_test(pins_and_intents_rise_past_hot_blocks_and_outlast_them),
+        scratch_test(a_higher_rate_applies_at_once),
+        scratch_test(a_read_ends_an_intent_that_is_still_being_warmed),
+        scratch_test(a_read_ends_the_intent_of_a_block_that_is_rising),
+        scratch_test(blocks_that_the_history_lacks_are_not_cold_while_they_are_recent),
+        scratch_test(no_block_leaves_a_folder_because_it_is_being_counted),
         scratch_test(a_damaged_block_is_dropped_rather_than_moved),
     };
 
