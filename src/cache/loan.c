@@ -81,6 +81,8 @@ static bool deserves_memory(const struct fore_object *object)
 
 static void note_read(struct fore_block *block, const struct want *want, struct fore_loan *loan)
 {
+    block->streamed |= want->segment.offset + block->unread_bytes == fore_block_end(block);
+
     loan->missed_bytes = fore_min(block->unread_bytes, want->segment.length);
     block->unread_bytes -= (uint32_t)loan->missed_bytes;
     want->object->reread_bytes += want->segment.length - loan->missed_bytes;
@@ -414,6 +416,7 @@ static bool is_in_folder(const struct want *want, bool reads_ahead)
 static void mark_as_wished(struct fore_block *block, uint64_t tick)
 {
     block->wished = true;
+    block->streamed = true;
     block->served = true;
     block->tick = tick;
     block->touched_ns = fore_wall_ns();

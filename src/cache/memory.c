@@ -13,6 +13,10 @@
 /* Writing this much ahead of need keeps fetches from waiting for the disk one by one. */
 #define SPILL_AHEAD_PAGES (8 * FORE_MIB / FORE_PAGE_BYTES)
 
+/* How long a block that was read ahead waits for its reader, and then for each further read. */
+#define READER_PATIENCE_NS (10 * FORE_SECOND_NS)
+#define PIECE_PATIENCE_NS FORE_SECOND_NS
+
 enum fore_status fore_page_pool_init(struct fore_page_pool *pool, struct fore_error *error)
 {
     size_t bytes = pool->total * FORE_PAGE_BYTES;
@@ -135,6 +139,25 @@ static bool can_be_offered(const struct fore_block *block)
            !block->offered && !block->shuns_disk && !block->passing;
 }
 
+/* A folder full of hot blocks turns a scan away. Its read-ahead must then wait for room in RAM, and
+ * not push itself out, or all of it would be fetched twice. */
+static bool awaits_its_reader(const struct fore_block *block)
+{
+    if (!block->streamed || block->unread_bytes == 0 || block->on_disk || block->passing ||
+        block->object->cache->disk == NULL)
+        return false;
+
+    return fore_wall_ns() - block->touched_ns <
+           (block->unread_bytes == block->name.length ? READER_PATIENCE_NS : PIECE_PATIENCE_NS);
+}
+
+static bool is_further_ahead(const struct fore_block *block, const struct fore_block *other)
+{
+    bool is_begun = block->unread_bytes < block->name.length;
+
+    return !is_begun && (other->unread_bytes < other->name.length || block->tick > other->tick);
+}
+
 static bool may_give_way(const struct fore_block *victim, const struct fore_block *newcomer,
                          enum fore_room_claim claim)
 {
@@ -153,6 +176,9 @@ static bool may_give_way(const struct fore_block *victim, const struct fore_bloc
     /* Readers that each hold a part of a block must not wait for each other's pages. */
     if (victim->waiters > 0)
         return blocked && victim->queue_place != 0 && victim->priority == FORE_PRIORITY_BLOCKED;
+
+    if (!blocked && awaits_its_reader(victim))
+        return false;
 
     return blocked || victim->on_disk || can_be_offered(victim) || victim->intents == 0 ||
            victim->tick > newcomer->tick;
@@ -177,6 +203,7 @@ static struct fore_block *choose_victim(const struct fore_block *newcomer,
     struct fore_block *candidates[FORE_EVICT_SAMPLE];
     struct fore_holding holdings[FORE_EVICT_SAMPLE];
     struct fore_block *copy_in_use = NULL;
+    struct fore_block *furthest_ahead = NULL;
 
     size_t resident_count = cache->residents.count;
     size_t first = fore_random_below(&cache->random, resident_count);
@@ -187,6 +214,13 @@ static struct fore_block *choose_victim(const struct fore_block *newcomer,
 
         if (!may_give_way(block, newcomer, claim))
             continue;
+
+        if (awaits_its_reader(block)) {
+            if (furthest_ahead == NULL || is_further_ahead(block, furthest_ahead))
+                furthest_ahead = block;
+            continue;
+        }
+
         if (block->on_disk && block->intents == 0 && !block->served)
             return block;
         if (block->on_disk && !block->served &&
@@ -197,7 +231,9 @@ static struct fore_block *choose_victim(const struct fore_block *newcomer,
         holdings[count++] = holding_of(block);
     }
 
-    if (count == 0 || copy_in_use != NULL)
+    if (count == 0)
+        return furthest_ahead;
+    if (copy_in_use != NULL)
         return copy_in_use;
 
     struct fore_shared_history *shared = fore_tiers_history(cache->tiers);

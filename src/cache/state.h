@@ -71,10 +71,11 @@ struct fore_block {
     bool small_reads;
 
     /* For readers without a plan: see loan.h. */
-    bool served;  /* stays in RAM after it is read or written */
-    bool wished;  /* is fetched, though no intent names it */
-    bool pressed; /* a wish that another node waits for */
-    bool passing; /* other nodes keep it, so it stays out of the folder */
+    bool served;   /* stays in RAM after it is read or written */
+    bool wished;   /* is fetched, though no intent names it */
+    bool streamed; /* wished or read in order, and so likely to be read to its end */
+    bool pressed;  /* a wish that another node waits for */
+    bool passing;  /* other nodes keep it, so it stays out of the folder */
     size_t loans;
     uint32_t unread_bytes; /* since it was fetched */
     uint64_t told_folder_ns;

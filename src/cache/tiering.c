@@ -132,6 +132,12 @@ struct fore_whereabouts fore_object_locate(struct fore_object *object, uint64_t 
     pthread_mutex_unlock(&cache->lock);
 
     whereabouts.folder = fore_tiers_find(cache->tiers, fore_block_name_at(object, offset), &found);
+
+    /* Nobody may read a pinned block for long, and so notice that its file has been deleted. */
+    if (whereabouts.folder >= 0 && found.standing.rank == FORE_RANK_PINNED &&
+        !fore_tiers_confirm(cache->tiers, (size_t)whereabouts.folder, found.holding.name))
+        whereabouts.folder = fore_tiers_find(cache->tiers, found.holding.name, &found);
+
     whereabouts.is_pinned = whereabouts.folder >= 0 && found.standing.rank == FORE_RANK_PINNED;
     return whereabouts;
 }

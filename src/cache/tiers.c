@@ -1,5 +1,7 @@
 /* Finds, stores and ranks blocks across a cache's folders. */
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/observer.h"
 #include "base/thread.h"
@@ -290,6 +292,17 @@ int fore_tiers_find(struct fore_tiers *tiers, struct fore_block_name name,
     pthread_mutex_unlock(&tiers->handover);
 
     return place < tiers->count ? (int)place : -1;
+}
+
+bool fore_tiers_confirm(struct fore_tiers *tiers, size_t place, struct fore_block_name name)
+{
+    int descriptor = fore_disk_open_block(tiers->each[place].disk, name);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    else if (errno == ENOENT)
+        fore_disk_remove_if_abandoned(tiers->each[place].disk, name);
+    return descriptor >= 0;
 }
 
 void fore_tiers_remove(struct fore_tiers *tiers, struct fore_block_name name)

@@ -45,6 +45,10 @@ bool fore_tiers_touch(struct fore_tiers *tiers, struct fore_block_name name, uin
 int fore_tiers_find(struct fore_tiers *tiers, struct fore_block_name name,
                     struct fore_disk_find *found);
 
+/* Whether that folder has the block's file. If not, it forgets the block, unless it is writing it.
+ */
+bool fore_tiers_confirm(struct fore_tiers *tiers, size_t place, struct fore_block_name name);
+
 void fore_tiers_remove(struct fore_tiers *tiers, struct fore_block_name name);
 
 /* Has the disks examined, after a block was found damaged. */

@@ -414,6 +414,25 @@ static void no_block_leaves_a_folder_because_it_is_being_counted(void **state)
     close_node(node);
 }
 
+static void a_pinned_block_whose_file_is_deleted_counts_as_missing(void **state)
+{
+    struct node *node = open_node(*state, FORE_POLICY_LEARNED, OBJECTS);
+    char pattern[PATH_MAX];
+    glob_t found = {0};
+
+    read_range(node, 0, 1, 1);
+    snprintf(pattern, sizeof pattern, "%s/tier-0/*/blocks/*/*0", node->folder);
+    await(glob(pattern, 0, NULL, &found) == 0);
+
+    assert_true(fore_object_pin(node->objects[0], 0, fore_wall_ns() + PATIENCE_NS));
+
+    assert_int_equal(unlink(found.gl_pathv[0]), 0);
+    assert_int_equal(folder_of(node, 0), -1);
+
+    globfree(&found);
+    close_node(node);
+}
+
 static void damage_files(const char *folder, const char *tier)
 {
     char pattern[PATH_MAX];
@@ -460,6 +479,7 @@ int main(void)
         scratch_test(a_read_ends_the_intent_of_a_block_that_is_rising),
         scratch_test(blocks_that_the_history_lacks_are_not_cold_while_they_are_recent),
         scratch_test(no_block_leaves_a_folder_because_it_is_being_counted),
+        scratch_test(a_pinned_block_whose_file_is_deleted_counts_as_missing),
         scratch_test(a_damaged_block_is_dropped_rather_than_moved),
     };
 

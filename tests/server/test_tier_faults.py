@@ -9,6 +9,7 @@ from support.disks import LoopDisk
 from support.driver import noise
 from support.faults import wait_until
 from support.node import Node
+from support.tiered import MIB
 
 OBJECT_BYTES = 1_000_000
 OBJECTS = 24
@@ -130,3 +131,24 @@ def test_a_node_that_is_killed_while_blocks_move_fetches_nothing_again(tmp_path)
 
         node.read(range(OBJECTS))
         assert node.tier("origin")["read_bytes"] == 0
+
+
+def test_read_ahead_that_a_hot_folder_turns_away_is_fetched_once(tmp_path):
+    origin, content = tmp_path / "origin", noise(48 * MIB, 1)
+    origin.mkdir()
+    (origin / "hot").write_bytes(content[: 4 * MIB])
+    (origin / "scanned").write_bytes(content)
+
+    cache = {"memory": "16MiB", "dir": tmp_path / "cache", "size": "5MiB", "half_life": "1d"}
+    prefix = ["env", f"FOREFEED_REMOTE_PATHS={origin}"]
+
+    with Node(tmp_path / "node", {"data": origin}, prefix=prefix, cache=cache) as node:
+        for _ in range(3):
+            node.get("data", "hot")
+        wait_until(lambda: len(list(tmp_path.glob("cache/*/blocks/*/*152"))) == 2)
+
+        for start in range(0, len(content), MIB):
+            piece = node.get("data", "scanned", Range=f"bytes={start}-{start + MIB - 1}")
+            assert piece == content[start : start + MIB]
+
+        assert json.loads(node.ask("GET", "/-/status").body)["totals"]["origin_bytes"] < 64 * MIB
