@@ -121,6 +121,7 @@ enum fore_status fore_series_retire(struct fore_series *series, size_t *retired_
 struct erasure {
     const char *folder;
     bool is_copy;
+    bool has_signpost;
     struct fore_bulk removals;
 };
 
@@ -144,10 +145,10 @@ static enum fore_status note_file(void *context, const char *name,
     (void)error;
 
     bool is_ours = erasure->is_copy ? fore_name_is_a_copys(name) : fore_name_is_ours(name);
+    bool is_signpost = strcmp(name, FORE_SIGNPOST_NAME) == 0;
 
-    /* Without its signpost, the next run of the lifecycle rules removes a moved one's copy. */
-    if ((is_ours || strcmp(name, FORE_SIGNPOST_NAME) == 0) &&
-        !is_behind_link(erasure->folder, name))
+    erasure->has_signpost |= is_signpost;
+    if ((is_ours || is_signpost) && !is_behind_link(erasure->folder, name))
         fore_bulk_add(&erasure->removals, fore_url_join(erasure->folder, name), 0);
     return FORE_OK;
 }
@@ -165,6 +166,13 @@ static enum fore_status erase_files(struct fore_series *series, const struct for
     enum fore_status status =
         folder != NULL ? fore_store_list(series->stores, folder, note_file, &erasure, error)
                        : fore_fail_memory(error);
+
+    /* Lifecycle rules remove a moved one's copy only on this word. A full disk has no room for it.
+     */
+    if (status == FORE_OK && erasure.has_signpost &&
+        (status = fore_put_named(series->stores, folder, FORE_TOMBSTONE_NAME,
+                                 &(struct fore_buffer){0}, error)) == FORE_IO)
+        status = FORE_OK;
 
     if (status == FORE_OK)
         status = fore_bulk_run(&erasure.removals, series->stores, error);

@@ -7,6 +7,9 @@
 #include "lifecycle/runs.h"
 #include "lifecycle/steps.h"
 #include "lifecycle/units.h"
+#include "store/blocking.h"
+#include "store/tree.h"
+#include "store/url.h"
 
 /* An object that has been written over its moved self may still be on its way back from there. */
 #define OUTDATED_COPY_LIFE_NS (FORE_SECOND_NS * 24 * 3600)
@@ -33,15 +36,28 @@ static enum fore_status remove_swept_copy(const struct fore_step *step, struct f
                                                       : FORE_OK;
 }
 
-/* The head goes last here, since it is how the rest is known to be a swept checkpoint's. */
+static enum fore_status remove_tombstone(const struct fore_step *step, struct fore_error *error)
+{
+    struct fore_pass *pass = step->pass;
+    char *folder = fore_folder_url(pass->root, step->unit->name);
+    char *url = folder != NULL ? fore_url_join(folder, FORE_TOMBSTONE_NAME) : NULL;
+    enum fore_status status =
+        url != NULL ? fore_store_remove(pass->stores, url, error) : fore_fail_memory(error);
+
+    if (status == FORE_OK && fore_store_has_folders(folder))
+        status = fore_store_sweep(pass->stores, folder, error);
+
+    free(folder);
+    free(url);
+    return status;
+}
+
+/* The tombstone goes last, since it is how the rest is known to be a swept checkpoint's. */
 static enum fore_status remove_swept_copies(const struct fore_step *step, struct fore_error *error)
 {
-    const struct fore_unit *unit = step->unit;
-    enum fore_status status =
-        fore_steps_take(step, remove_swept_copy, unit->head_count, unit->count, error);
+    enum fore_status status = fore_steps_take(step, remove_swept_copy, 0, step->unit->count, error);
 
-    return status == FORE_OK ? fore_steps_take(step, remove_swept_copy, 0, unit->head_count, error)
-                             : status;
+    return status == FORE_OK && step->pass->cold != NULL ? remove_tombstone(step, error) : status;
 }
 
 enum fore_status fore_unit_expire(struct fore_pass *pass, const struct fore_unit *unit,
@@ -73,10 +89,15 @@ static bool is_outdated(const struct fore_pass *pass, const struct fore_item *it
 
 bool fore_unit_is_untidy(const struct fore_pass *pass, const struct fore_unit *unit)
 {
-    bool is_untidy = unit->kind == FORE_UNIT_SWEPT;
+    bool is_untidy = false;
 
-    for (size_t i = 0; i < unit->count; i++)
+    for (size_t i = 0; i < unit->count; i++) {
+        /* Direct readers then take all of it from the cold store. */
+        if (unit->items[i]->is_head && !unit->items[i]->is_present)
+            return false;
+
         is_untidy |= is_outdated(pass, unit->items[i]);
+    }
     return is_untidy;
 }
 

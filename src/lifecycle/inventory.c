@@ -78,18 +78,20 @@ static enum fore_status list(struct fore_pass *pass, const char *prefix, bool is
 
 /* A dataset in a folder above the prefix may have its shards under it. */
 static enum fore_status add_manifests_above(struct fore_pass *pass, const char *prefix,
-                                            struct fore_error *error)
+                                            bool is_of_records, struct fore_error *error)
 {
     enum fore_status status = FORE_OK;
 
     for (const char *end = prefix; status == FORE_OK && *end != 0; end = strchr(end, '/') + 1) {
-        struct lister lister = {pass, {(const uint8_t *)prefix, (size_t)(end - prefix)}, false};
+        struct lister lister = {
+            pass, {(const uint8_t *)prefix, (size_t)(end - prefix)}, is_of_records};
         char key[FORE_KEY_BYTES_MAX + sizeof FORE_MANIFEST_NAME];
         struct fore_object_info info;
 
         snprintf(key, sizeof key, "%.*s" FORE_MANIFEST_NAME, FORE_VIEW_ARGUMENTS(lister.folder));
 
-        char *url = fore_url_join(pass->root, key);
+        char *url =
+            is_of_records ? fore_moved_url(pass->root, key) : fore_url_join(pass->root, key);
 
         status = url != NULL ? fore_store_stat(pass->stores, url, &info, error)
                              : fore_fail_memory(error);
@@ -216,10 +218,13 @@ static enum fore_status examine_file(struct fore_pass *pass, struct fore_item *i
     if (target != item && target != NULL)
         target->hold = HELD_FOR_LINK;
 
-    if (stat(path, &status) == 0)
-        item->written_ns = fore_max(item->written_ns, fore_time_of_seconds(status.st_ctime));
-    else
+    if (stat(path, &status) == 0) {
+        item->changed_ns = fore_inode_changed_ns(&status);
+        item->has_other_names = status.st_nlink > 1;
+        item->written_ns = fore_max(item->written_ns, item->changed_ns);
+    } else {
         item->hold = "it is no longer there";
+    }
 
     free(key);
     free(path);
@@ -275,10 +280,13 @@ enum fore_status fore_inventory_take(struct fore_pass *pass, struct fore_error *
             continue;
 
         status = list(pass, prefix, false, error);
+        if (status == FORE_OK)
+            status = add_manifests_above(pass, prefix, false, error);
+
         if (status == FORE_OK && pass->cold != NULL)
             status = list(pass, prefix, true, error);
-        if (status == FORE_OK)
-            status = add_manifests_above(pass, prefix, error);
+        if (status == FORE_OK && pass->cold != NULL)
+            status = add_manifests_above(pass, prefix, true, error);
     }
 
     if (status != FORE_OK)

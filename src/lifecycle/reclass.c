@@ -65,5 +65,10 @@ const char *fore_unit_obstacle(const struct fore_unit *unit, const struct fore_r
         if (is_reclassed && item->info.size_bytes > FORE_COPY_BYTES_MAX)
             return "only objects of up to 5 GiB can be given another class";
     }
+
+    /* Its save may have ended since the listing. */
+    if (unit->hold == NULL && unit->kind == FORE_UNIT_CHECKPOINT && unit->head_count == 0 &&
+        rule->action != FORE_ACTION_EXPIRE)
+        return "it has no manifest";
     return unit->hold;
 }

@@ -95,20 +95,6 @@ static uint64_t count_newer(const struct fore_catalog *catalog, const struct for
     return newer;
 }
 
-/* A sweep of its run takes the signpost with the files, and the marks last. */
-static bool is_swept(const struct fore_pass *pass, const struct fore_unit *unit,
-                     const struct fore_catalog *catalog)
-{
-    for (size_t i = 0; i < unit->count; i++) {
-        if (unit->items[i]->is_present &&
-            fore_name_is_ours(unit->items[i]->key + strlen(unit->name)))
-            return false;
-    }
-
-    return unit->head_count > 0 && fore_catalog_count(catalog) > 0 &&
-           fore_inventory_find_beside(pass, unit->name, FORE_SIGNPOST_NAME) == NULL;
-}
-
 static void classify(const struct fore_pass *pass, struct fore_unit *unit,
                      struct fore_series *series)
 {
@@ -129,7 +115,7 @@ static void classify(const struct fore_pass *pass, struct fore_unit *unit,
         unit->kind = FORE_UNIT_RETIRED;
     } else if (has_any_mark(catalog, unit->id)) {
         unit->hold = "its save has not finished";
-    } else if (is_swept(pass, unit, catalog)) {
+    } else if (fore_inventory_find_beside(pass, unit->name, FORE_TOMBSTONE_NAME) != NULL) {
         unit->kind = FORE_UNIT_SWEPT;
     }
 }

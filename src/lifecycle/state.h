@@ -4,6 +4,7 @@
 #define FORE_LIFECYCLE_STATE_H
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include "base/region.h"
 #include "base/texts.h"
@@ -13,6 +14,7 @@
 #include "lifecycle/tenure.h"
 #include "lifecycle/timetable.h"
 #include "store/moved.h"
+#include "store/version.h"
 
 #define FORE_PASS_THREADS 4
 #define FORE_PAIRING_NAME FORE_LIFECYCLE_FOLDER "/pairing"
@@ -25,6 +27,10 @@ struct fore_item {
     struct fore_moved *moved;     /* or NULL */
     uint64_t written_ns;
     const char *hold; /* why no rule may change it, or NULL */
+
+    /* Of a file's inode. Its version alone would miss another file of the same size and time. */
+    uint64_t changed_ns;
+    bool has_other_names;
 
     /* A head is a manifest. Without it, a reader sees no dataset or checkpoint. */
     bool is_head;
@@ -106,6 +112,11 @@ static inline struct fore_item *fore_pass_items(const struct fore_pass *pass)
 static inline size_t fore_pass_item_count(const struct fore_pass *pass)
 {
     return FORE_ITEM_COUNT(pass->items, struct fore_item);
+}
+
+static inline uint64_t fore_inode_changed_ns(const struct stat *status)
+{
+    return fore_time_of_seconds(status->st_ctim.tv_sec) + (uint64_t)status->st_ctim.tv_nsec;
 }
 
 /* Of the key's folder, with its slash. */

@@ -46,12 +46,27 @@ enum fore_status fore_steps_take(const struct fore_step *common, fore_step_funct
     return fore_parallel_for(end - first, FORE_PASS_THREADS, take_one, &walk, error);
 }
 
+/* Removing one name of a file changes the inode of its others. */
+static enum fore_status confirm_inode(const struct fore_step *step, struct fore_error *error)
+{
+    const struct fore_item *item = step->item;
+    struct stat status;
+
+    if (item->changed_ns != 0 && !item->has_other_names && stat(step->url, &status) == 0 &&
+        fore_inode_changed_ns(&status) != item->changed_ns)
+        return fore_fail(error, FORE_CHANGED, "it has been changed since it was examined");
+    return FORE_OK;
+}
+
 enum fore_status fore_step_confirm(const struct fore_step *step, struct fore_error *error)
 {
     if (!step->item->is_present)
         return FORE_OK;
 
-    return fore_store_confirm(step->pass->stores, step->url, &step->item->info, NULL, error);
+    enum fore_status status =
+        fore_store_confirm(step->pass->stores, step->url, &step->item->info, NULL, error);
+
+    return status == FORE_OK ? confirm_inode(step, error) : status;
 }
 
 enum fore_status fore_step_remove_original(const struct fore_step *step, struct fore_error *error)
@@ -59,8 +74,10 @@ enum fore_status fore_step_remove_original(const struct fore_step *step, struct 
     if (!step->item->is_present)
         return FORE_OK;
 
-    enum fore_status status =
-        fore_store_remove_version(step->pass->stores, step->url, &step->item->info, error);
+    enum fore_status status = confirm_inode(step, error);
+
+    if (status == FORE_OK)
+        status = fore_store_remove_version(step->pass->stores, step->url, &step->item->info, error);
 
     step->item->is_present = status != FORE_OK;
     return status;

@@ -1,5 +1,6 @@
 /* Tenures. A holder writes first and looks for a higher number afterwards, so one that was paused
- * past its time finds out before it changes anything more. */
+ * past its time finds out before it changes anything more. Since a successor may still be on its
+ * way then, a late holder has to win the next number itself. */
 
 #include "lifecycle/tenure.h"
 
@@ -21,7 +22,6 @@
 struct fore_tenure {
     struct fore_stores *stores;
     char *folder;
-    char *url;
     uint64_t number;
     uint64_t life_ns;
 
@@ -56,39 +56,72 @@ static enum fore_status note_number(void *context, const char *name,
     return FORE_OK;
 }
 
-static enum fore_status put(const struct fore_tenure *tenure, uint64_t until_ns, bool exclusive,
+static enum fore_status put(const struct fore_tenure *tenure, uint64_t number, uint64_t until_ns,
                             struct fore_error *error)
 {
+    char *url = url_of(tenure, number);
     struct fore_buffer text = {0};
 
     fore_deadline_write(&text, until_ns);
 
     struct fore_request request = {.operation = FORE_PUT,
-                                   .url = tenure->url,
+                                   .url = url,
                                    .content = fore_buffer_view(&text),
-                                   .exclusive = exclusive,
+                                   .exclusive = number != tenure->number,
                                    .impatient = until_ns == 0};
-    enum fore_status status = text.failed
+    enum fore_status status = text.failed || url == NULL
                                   ? fore_fail_memory(error)
                                   : fore_store_run(tenure->stores, &request, 1, NULL, error);
 
     fore_buffer_fini(&text);
+    free(url);
     return status;
 }
 
-static enum fore_status renew(struct fore_tenure *tenure, bool is_first, struct fore_error *error)
+static enum fore_status claim(struct fore_tenure *tenure, uint64_t number, struct fore_error *error)
 {
     uint64_t began_ns = uptime_ns();
     uint64_t highest = 0;
-    enum fore_status status = put(tenure, fore_wall_ns() + tenure->life_ns, is_first, error);
+    enum fore_status status = put(tenure, number, fore_wall_ns() + tenure->life_ns, error);
 
     if (status == FORE_OK)
         status = fore_store_list(tenure->stores, tenure->folder, note_number, &highest, error);
-    if (status == FORE_EXISTS || (status == FORE_OK && highest != tenure->number))
+    if (status == FORE_EXISTS || (status == FORE_OK && highest != number))
         return fore_fail(error, FORE_EXISTS, "another runner has taken over");
 
-    tenure->renewed_ns = began_ns;
+    if (status == FORE_OK) {
+        tenure->number = number;
+        tenure->renewed_ns = began_ns;
+    }
     return status;
+}
+
+static enum fore_status succeed(struct fore_tenure *tenure, uint64_t last, struct fore_error *error)
+{
+    char *url = url_of(tenure, last);
+    enum fore_status status =
+        url != NULL ? claim(tenure, last + 1, error) : fore_fail_memory(error);
+
+    if (status == FORE_OK && last > 0)
+        status = fore_store_remove(tenure->stores, url, error);
+
+    free(url);
+    return status;
+}
+
+/* The other half of its life is for clocks that differ. */
+static enum fore_status renew(struct fore_tenure *tenure, struct fore_error *error)
+{
+    uint64_t renewed_ns = tenure->renewed_ns;
+    uint64_t late_ns = renewed_ns + tenure->life_ns / 2;
+    enum fore_status status =
+        uptime_ns() < late_ns ? claim(tenure, tenure->number, error) : FORE_OK;
+
+    if (status != FORE_OK || uptime_ns() < late_ns)
+        return status;
+
+    tenure->renewed_ns = renewed_ns;
+    return succeed(tenure, tenure->number, error);
 }
 
 static enum fore_status check_over(const struct fore_tenure *tenure, uint64_t number,
@@ -125,21 +158,7 @@ static enum fore_status take(struct fore_tenure *tenure, bool *was_abandoned,
 
     if (status == FORE_OK && last > 0)
         status = check_over(tenure, last, was_abandoned, error);
-    if (status != FORE_OK)
-        return status;
-
-    char *last_url = url_of(tenure, last);
-
-    tenure->number = last + 1;
-    tenure->url = url_of(tenure, tenure->number);
-    status = tenure->url != NULL && last_url != NULL ? renew(tenure, true, error)
-                                                     : fore_fail_memory(error);
-
-    if (status == FORE_OK && last > 0)
-        status = fore_store_remove(tenure->stores, last_url, error);
-
-    free(last_url);
-    return status;
+    return status == FORE_OK ? succeed(tenure, last, error) : status;
 }
 
 enum fore_status fore_tenure_open(struct fore_stores *stores, const char *root, uint64_t life_ns,
@@ -180,12 +199,10 @@ enum fore_status fore_tenure_confirm(struct fore_tenure *tenure, struct fore_err
 
     if (status == FORE_OK &&
         uptime_ns() - tenure->renewed_ns >= tenure->life_ns / RENEWALS_IN_A_LIFE)
-        status = renew(tenure, false, &tenure->error);
+        status = renew(tenure, &tenure->error);
 
     /* Another thread's failure may have interrupted this one. */
-    if (status == FORE_INTERRUPTED)
-        tenure->renewed_ns = 0;
-    else
+    if (status != FORE_INTERRUPTED)
         tenure->status = status;
 
     if (status != FORE_OK)
@@ -204,11 +221,10 @@ void fore_tenure_close(struct fore_tenure *tenure)
     const struct fore_observer *observer = fore_observer_set(NULL);
 
     if (tenure->status == FORE_OK)
-        tenure->status = put(tenure, 0, false, &tenure->error);
+        tenure->status = put(tenure, tenure->number, 0, &tenure->error);
 
     fore_observer_set(observer);
     pthread_mutex_destroy(&tenure->lock);
     free(tenure->folder);
-    free(tenure->url);
     free(tenure);
 }

@@ -10,6 +10,7 @@
 #include "format/manifest.h"
 #include "lifecycle/inventory.h"
 #include "lifecycle/runs.h"
+#include "lifecycle/signposts.h"
 #include "store/blocking.h"
 #include "store/guarded.h"
 #include "store/url.h"
@@ -127,6 +128,7 @@ static enum fore_status join_all(struct fore_pass *pass, struct fore_error *erro
         size_t length = fore_attempt_folder_length(item->key);
 
         item->is_own = strcmp(name_of(item), FORE_SIGNPOST_NAME) == 0 ||
+                       strcmp(name_of(item), FORE_TOMBSTONE_NAME) == 0 ||
                        fore_is_in_catalog(pass->mount, item->key);
         if (item->is_own)
             continue;
@@ -202,6 +204,9 @@ enum fore_status fore_units_find(struct fore_pass *pass, struct fore_error *erro
 {
     enum fore_status status = join_all(pass, error);
 
+    if (status == FORE_OK)
+        status = fore_signposts_honour(pass, error);
+
     for (size_t i = 0; i < fore_pass_item_count(pass); i++) {
         struct fore_item *item = &fore_pass_items(pass)[i];
 
@@ -227,7 +232,8 @@ enum fore_status fore_units_find(struct fore_pass *pass, struct fore_error *erro
 
 bool fore_item_is_recorded(const struct fore_item *item)
 {
-    return item->moved != NULL && fore_object_is_as_examined(&item->info, &item->moved->original);
+    return item->moved != NULL && item->changed_ns <= item->moved->written_ns &&
+           fore_object_is_as_examined(&item->info, &item->moved->original);
 }
 
 struct fore_facts fore_unit_facts(const struct fore_unit *unit)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "base/parallel.h"
+#include "store/blocking.h"
+#include "store/guarded.h"
 
 struct entry {
     const char *name;
@@ -33,8 +35,9 @@ enum fore_status fore_detour_find(struct fore_namespace *space, const struct for
     return status;
 }
 
-enum fore_status fore_detour_remove(struct fore_namespace *space, struct fore_location location,
-                                    struct fore_error *error)
+/* With `covering_url`, only if another version is there. */
+static enum fore_status remove_moved(struct fore_namespace *space, struct fore_location location,
+                                     const char *covering_url, struct fore_error *error)
 {
     if (location.mount->cold_store[0] == 0)
         return FORE_OK;
@@ -42,12 +45,16 @@ enum fore_status fore_detour_remove(struct fore_namespace *space, struct fore_lo
     char *root = fore_mount_root(location.mount);
     char *cold = fore_confined_root(location.mount->cold_store);
     struct fore_moved moved = {0};
+    struct fore_object_info info;
     enum fore_status status =
         root != NULL && cold != NULL
             ? fore_moved_read(space->stores, root, location.key, &moved, error)
             : fore_fail_memory(error);
 
-    if (status == FORE_OK)
+    if (status == FORE_OK && covering_url != NULL)
+        status = fore_store_stat(space->stores, covering_url, &info, error);
+    if (status == FORE_OK &&
+        (covering_url == NULL || !fore_object_is_as_examined(&info, &moved.original)))
         status = fore_moved_remove(space->stores, (struct fore_roots){root, cold}, location.key,
                                    &moved, error);
 
@@ -55,6 +62,19 @@ enum fore_status fore_detour_remove(struct fore_namespace *space, struct fore_lo
     free(root);
     free(cold);
     return status == FORE_NOT_FOUND ? FORE_OK : status;
+}
+
+enum fore_status fore_detour_remove_outdated(struct fore_namespace *space,
+                                             struct fore_location location, const char *url,
+                                             struct fore_error *error)
+{
+    return remove_moved(space, location, url, error);
+}
+
+enum fore_status fore_detour_remove(struct fore_namespace *space, struct fore_location location,
+                                    struct fore_error *error)
+{
+    return remove_moved(space, location, NULL, error);
 }
 
 static enum fore_status browse_records(struct fore_stores *stores, const char *root,

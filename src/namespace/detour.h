@@ -13,6 +13,12 @@ FORE_MUST_USE enum fore_status fore_detour_find(struct fore_namespace *space,
                                                 const struct fore_target *target,
                                                 struct fore_moved *moved, struct fore_error *error);
 
+/* Comes before the origin's object is removed, which must not uncover an older one. */
+FORE_MUST_USE enum fore_status fore_detour_remove_outdated(struct fore_namespace *space,
+                                                           struct fore_location location,
+                                                           const char *url,
+                                                           struct fore_error *error);
+
 /* Comes after the origin's object has been removed. */
 FORE_MUST_USE enum fore_status fore_detour_remove(struct fore_namespace *space,
                                                   struct fore_location location,

@@ -66,6 +66,8 @@ static enum fore_status remove_target(struct fore_namespace *space, struct fore_
 
     enum fore_status status = fore_backlog_hold(space->backlog, url, &held, error);
 
+    if (status == FORE_OK && !names_folder(url))
+        status = fore_detour_remove_outdated(space, location, url, error);
     if (status == FORE_OK)
         status = fore_store_remove(space->stores, url, error);
     if (status == FORE_OK && !names_folder(url))
@@ -145,22 +147,25 @@ static enum fore_status rename_object(struct fore_namespace *space, const struct
                                       const struct fore_target *from, const struct fore_target *to,
                                       struct fore_error *error)
 {
+    struct fore_location source = {mount, from->key};
     uint64_t held;
     enum fore_status status = fore_backlog_hold(space->backlog, from->url, &held, error);
 
     fore_backlog_release(space->backlog, from->url, held, false);
 
     if (status == FORE_OK && (held != 0 || !fore_store_has_folders(from->url)))
-        return copy_and_remove(space, (struct fore_location){mount, from->key}, to->key, error);
+        return copy_and_remove(space, source, to->key, error);
 
     if (status == FORE_OK)
-        status = fore_backlog_hold(space->backlog, to->url, &held, error);
+        status = fore_detour_remove_outdated(space, source, from->url, error);
+    if (status != FORE_OK)
+        return status;
+
+    status = fore_backlog_hold(space->backlog, to->url, &held, error);
     if (status == FORE_OK)
         status = fore_store_rename(space->stores, from->url, to->url, error);
 
     fore_backlog_release(space->backlog, to->url, held, status == FORE_OK);
-
-    struct fore_location source = {mount, from->key};
 
     if (status == FORE_NOT_FOUND && mount->cold_store[0] != 0)
         return copy_and_remove(space, source, to->key, error);

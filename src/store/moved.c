@@ -174,6 +174,20 @@ enum fore_status fore_signpost_write(struct fore_stores *stores, const char *fol
                              members, false, error);
 }
 
+enum fore_status fore_signpost_read(struct fore_stores *stores, char *url, char **to,
+                                    struct fore_error *error)
+{
+    json_t *document;
+    enum fore_status status = fore_document_get(stores, url, SIGNPOST_FORMAT,
+                                                FORE_DOCUMENT_SMALL_BYTES, &document, error);
+
+    *to = fore_json_bytes(json_object_get(document, "url"));
+    json_decref(document);
+
+    return status == FORE_OK && *to == NULL ? fore_fail(error, FORE_CORRUPT, "it names no place")
+                                            : status;
+}
+
 static enum fore_status read_signpost(const json_t *document, char **to, struct fore_error *error)
 {
     char *url = fore_json_bytes(json_object_get(document, "url"));

@@ -15,6 +15,9 @@
 /* In the folder of a dataset or a checkpoint, for those who read the origin directly. */
 #define FORE_SIGNPOST_NAME "forefeed.moved"
 
+/* Takes the signpost's place when a run deletes a checkpoint, until the rules remove its copy. */
+#define FORE_TOMBSTONE_NAME "forefeed.deleted"
+
 /* Both are URLs that keys are joined to. */
 struct fore_roots {
     const char *origin;
@@ -58,6 +61,10 @@ FORE_MUST_USE enum fore_status fore_moved_remove(struct fore_stores *stores,
 FORE_MUST_USE enum fore_status fore_signpost_write(struct fore_stores *stores, const char *folder,
                                                    const char *to, bool stands_alone,
                                                    struct fore_error *error);
+
+/* Gives the new folder as a new string. Frees the signpost's URL, which is NULL without memory. */
+FORE_MUST_USE enum fore_status fore_signpost_read(struct fore_stores *stores, char *url, char **to,
+                                                  struct fore_error *error);
 
 /* For a folder whose manifest is missing. FORE_NOT_FOUND, with the error as it was, unless it has
  * a signpost. With `to`, gives the new folder as a new string, if that stands alone. Otherwise it
