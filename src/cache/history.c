@@ -12,10 +12,8 @@
 /* Leaves 1.3 places, on average, for blocks that are not cached. */
 #define CACHED_IN_BUCKET 7
 
-/* A first read moves the clock by only a fraction of a tick, so one pass over new data ages the
- * blocks that are hot very little. */
-#define FINE_TICKS 256
-#define FIRST_READ_FINE_TICKS 1
+/* A first read counts for this much towards a half-life, so one pass over new data cools little. */
+#define FIRST_READ_WEIGHT (1.0 / 256)
 
 /* Unless it is set, heat halves while the hot tier's size is read again this many times. */
 #define HALF_LIFE_TURNS 5
@@ -27,7 +25,7 @@
 #define CACHED_TURNS 16
 
 #define SAME_VISIT_SECONDS 2
-#define SECOND_MASK 0xfff
+#define SECOND_MASK 0x3ff
 #define TAG_MASK ((UINT64_C(1) << 40) - 1)
 #define LENGTH_SMOOTHING 1024
 
@@ -43,7 +41,7 @@ static uint64_t tag_of(struct fore_digest key)
 
 static uint32_t tick_of(const struct fore_history *history)
 {
-    return (uint32_t)(history->clock.fine_ticks / FINE_TICKS);
+    return (uint32_t)history->clock.reads;
 }
 
 static uint32_t age_at(const struct fore_history *history, struct place place)
@@ -220,21 +218,19 @@ void fore_history_advance(struct fore_history *history, uint64_t now_ns)
 static void count_read(struct fore_history *history, uint32_t length, bool is_first)
 {
     struct fore_history_clock *clock = &history->clock;
-    bool ages_little = is_first && history->policy.kind != FORE_POLICY_LRU;
-    uint64_t fine_ticks = ages_little ? FIRST_READ_FINE_TICKS : FINE_TICKS;
     double smoothing = (double)fore_min(history->model.lessons + 1, LENGTH_SMOOTHING);
 
-    clock->fine_ticks += fine_ticks;
+    clock->reads++;
     clock->mean_length += (length - clock->mean_length) / smoothing;
 
     if (history->policy.half_life_ns == 0) {
         double hot_blocks = fmax((double)history->hot_bytes / clock->mean_length, 1);
 
-        clock->phase += (double)fine_ticks / FINE_TICKS / (HALF_LIFE_TURNS * hot_blocks);
+        clock->phase += (is_first ? FIRST_READ_WEIGHT : 1) / (HALF_LIFE_TURNS * hot_blocks);
     }
 }
 
-void fore_history_visit(struct fore_history *history, struct fore_block_name name,
+bool fore_history_visit(struct fore_history *history, struct fore_block_name name,
                         uint64_t read_bytes, uint64_t now_ns)
 {
     struct place place = find_or_add(history, name.key);
@@ -242,9 +238,9 @@ void fore_history_visit(struct fore_history *history, struct fore_block_name nam
     uint64_t second = now_ns / FORE_SECOND_NS & SECOND_MASK;
     bool is_first = mark->reads == 0;
 
-    if (!is_first && read_bytes < name.length &&
+    if (!is_first && !mark->is_guessed && read_bytes < name.length &&
         ((second - mark->second) & SECOND_MASK) < SAME_VISIT_SECONDS)
-        return;
+        return mark->was_guessed;
 
     fore_history_advance(history, now_ns);
     count_read(history, name.length, is_first);
@@ -262,6 +258,16 @@ void fore_history_visit(struct fore_history *history, struct fore_block_name nam
     mark->second = second & SECOND_MASK;
     place.bucket->levels[place.way] = log2(heat) + history->clock.phase;
     place.bucket->ticks[place.way] = tick_of(history);
+
+    mark->was_guessed = mark->is_guessed;
+    mark->is_guessed = false;
+    return mark->was_guessed;
+}
+
+void fore_history_mark_guessed(struct fore_history *history, struct fore_digest key,
+                               bool is_guessed)
+{
+    mark_at(find_or_add(history, key))->is_guessed = is_guessed;
 }
 
 void fore_history_meet(struct fore_history *history, struct fore_digest key)

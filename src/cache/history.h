@@ -45,9 +45,13 @@ void fore_history_expect(struct fore_history *history, uint64_t block_count);
 /* Lets heat decay until that time since 1970. */
 void fore_history_advance(struct fore_history *history, uint64_t now_ns);
 
-/* Notes a read. The pieces of a block that are read within moments of each other count as one. */
-void fore_history_visit(struct fore_history *history, struct fore_block_name name,
+/* Notes a read. The pieces of a block that are read within moments of each other count as one.
+ * True if the block was fetched for this read, on a guess. */
+bool fore_history_visit(struct fore_history *history, struct fore_block_name name,
                         uint64_t read_bytes, uint64_t now_ns);
+
+void fore_history_mark_guessed(struct fore_history *history, struct fore_digest key,
+                               bool is_guessed);
 
 /* Makes a block that is not known count as just read, until it is. For one that is fetched ahead.
  */

@@ -16,7 +16,9 @@ struct fore_history_mark {
     uint64_t reads : 4;
     uint64_t kind : 7;
     uint64_t is_cached : 1;
-    uint64_t second : 12; /* in which the last read that counted came */
+    uint64_t second : 10;     /* in which the last read that counted came */
+    uint64_t is_guessed : 1;  /* it was fetched on a guess, and has not been read since */
+    uint64_t was_guessed : 1; /* when that last read came */
 };
 
 _Static_assert(FORE_REUSE_KINDS == 1 << 7, "a mark has room for every kind, and for no other");
@@ -36,8 +38,8 @@ struct fore_history_record {
 };
 
 struct fore_history_clock {
-    uint64_t fine_ticks; /* count reads */
-    double phase;        /* counts half-lives */
+    uint64_t reads; /* its low bits are the tick, in which ages are counted */
+    double phase;   /* counts half-lives */
     uint64_t advanced_ns;
     double mean_length;
 };

@@ -1,23 +1,19 @@
-/* Loans and wishes. A block that is whole in RAM is lent under the lock alone, with no intent and
+/* Loans. A block that is whole in RAM is lent under the lock alone, with no intent and
  * no system call. Anything else goes the usual way, through an intent that lasts for one read. */
 
 #include "cache/loan.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "cache/block.h"
-#include "cache/direct.h"
 #include "cache/local.h"
 #include "cache/memory.h"
 #include "cache/spill.h"
+#include "cache/want.h"
 
-#define TICK_NS 1000
-
-/* Shares of RAM. Slow clients keep their loans for long, and must leave room for fetches. */
+/* A share of RAM. Slow clients keep their loans for long, and must leave room for fetches. */
 #define LENT_SHARE 2
-#define WISHED_SHARE 3
 
 /* A smaller read takes its few pages from the block's file, and leaves the rest there. */
 #define LOADING_READ_BYTES (128 * FORE_KIB)
@@ -27,33 +23,6 @@
 #define TELLING_PERIOD_NS (10 * FORE_SECOND_NS)
 
 #define LARGE_OBJECT_BYTES (8 * FORE_MIB)
-
-struct want {
-    struct fore_object *object;
-    struct fore_segment segment; /* its data may be NULL */
-    uint64_t block_offset;
-    uint64_t block_length;
-    bool is_probe;
-};
-
-uint64_t fore_tick_after(uint64_t delay_ns)
-{
-    return fore_now_ns() / TICK_NS + delay_ns / TICK_NS;
-}
-
-static struct want want_of(struct fore_object *object, uint64_t offset, uint64_t length, void *data)
-{
-    uint64_t start = offset - offset % FORE_BLOCK_BYTES;
-    uint64_t end = fore_min(start + FORE_BLOCK_BYTES, object->size_bytes);
-
-    return (struct want){
-        object, {offset, fore_min(length, end - offset), data}, start, end - start, false};
-}
-
-static struct fore_block *find(const struct want *want)
-{
-    return fore_block_find(want->object, want->block_offset, want->block_length);
-}
 
 static void name_pages(const struct fore_block *block, const struct fore_segment *segment,
                        struct fore_loan *loan)
@@ -79,7 +48,8 @@ static bool deserves_memory(const struct fore_object *object)
     return object->size_bytes <= LARGE_OBJECT_BYTES || object->reread_bytes > object->size_bytes;
 }
 
-static void note_read(struct fore_block *block, const struct want *want, struct fore_loan *loan)
+static void note_read(struct fore_block *block, const struct fore_want *want,
+                      struct fore_loan *loan)
 {
     block->streamed |= want->segment.offset + block->unread_bytes == fore_block_end(block);
 
@@ -97,7 +67,8 @@ static void note_read(struct fore_block *block, const struct want *want, struct 
 }
 
 /* Needs the lock. */
-static bool lend_pages(struct fore_block *block, const struct want *want, struct fore_loan *loan)
+static bool lend_pages(struct fore_block *block, const struct fore_want *want,
+                       struct fore_loan *loan)
 {
     struct fore_cache *cache = want->object->cache;
 
@@ -130,12 +101,12 @@ static void tell_folder(struct fore_cache *cache, struct fore_block *block)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool lend_at_once(const struct want *want, struct fore_loan *loan)
+static bool lend_at_once(const struct fore_want *want, struct fore_loan *loan)
 {
     struct fore_cache *cache = want->object->cache;
 
     pthread_mutex_lock(&cache->lock);
-    struct fore_block *block = find(want);
+    struct fore_block *block = fore_want_find(want);
     bool lent = lend_pages(block, want, loan);
     bool tell = lent && cache->disk != NULL && !want->is_probe &&
                 block->touched_ns - block->told_folder_ns > TELLING_PERIOD_NS;
@@ -149,7 +120,7 @@ static bool lend_at_once(const struct want *want, struct fore_loan *loan)
     return lent;
 }
 
-static enum fore_status find_room(const struct want *want, struct fore_loan *loan,
+static enum fore_status find_room(const struct fore_want *want, struct fore_loan *loan,
                                   struct fore_segment *segment, struct fore_error *error)
 {
     *segment = want->segment;
@@ -159,7 +130,7 @@ static enum fore_status find_room(const struct want *want, struct fore_loan *loa
     return segment->data != NULL ? FORE_OK : fore_fail_memory(error);
 }
 
-static enum fore_status await_arrival(struct fore_intent *intent, const struct want *want,
+static enum fore_status await_arrival(struct fore_intent *intent, const struct fore_want *want,
                                       void (*waiting)(bool), struct fore_error *error)
 {
     uint8_t byte;
@@ -176,7 +147,7 @@ static enum fore_status await_arrival(struct fore_intent *intent, const struct w
 
 /* Once RAM is full, a piece from the middle of a block would bring in many times its size, and push
  * out as much. A reader that goes through the block begins at its start. Needs the lock. */
-static bool is_worth_loading(const struct want *want)
+static bool is_worth_loading(const struct fore_want *want)
 {
     const struct fore_segment *segment = &want->segment;
 
@@ -188,7 +159,7 @@ static bool is_worth_loading(const struct want *want)
            want->object->cache->pool.free >= fore_page_count(want->block_length);
 }
 
-static enum fore_status read_intent(struct fore_intent *intent, const struct want *want,
+static enum fore_status read_intent(struct fore_intent *intent, const struct fore_want *want,
                                     void (*waiting)(bool), struct fore_loan *loan,
                                     struct fore_error *error)
 {
@@ -196,7 +167,7 @@ static enum fore_status read_intent(struct fore_intent *intent, const struct wan
     struct fore_segment segment;
 
     pthread_mutex_lock(&cache->lock);
-    struct fore_block *block = find(want);
+    struct fore_block *block = fore_want_find(want);
     bool at_hand = block->in_memory || block->on_disk;
 
     if (!block->in_memory)
@@ -231,7 +202,7 @@ static enum fore_status read_intent(struct fore_intent *intent, const struct wan
     return fore_intent_read(intent, &segment, 1, FORE_CACHE_VERIFIES, error);
 }
 
-static enum fore_status read_slowly(const struct want *want, void (*waiting)(bool),
+static enum fore_status read_slowly(const struct fore_want *want, void (*waiting)(bool),
                                     struct fore_loan *loan, struct fore_error *error)
 {
     struct fore_intent_spec spec = {want->object, want->block_offset, want->block_length,
@@ -250,7 +221,7 @@ static enum fore_status read_slowly(const struct want *want, void (*waiting)(boo
     return status;
 }
 
-static enum fore_status read_in_place(const struct want *want, struct fore_loan *loan,
+static enum fore_status read_in_place(const struct fore_want *want, struct fore_loan *loan,
                                       struct fore_error *error)
 {
     struct fore_segment segment;
@@ -267,7 +238,7 @@ static void forget(struct fore_loan *loan)
     loan->copy = NULL;
 }
 
-static enum fore_status read_cached(const struct want *want, void (*waiting)(bool),
+static enum fore_status read_cached(const struct fore_want *want, void (*waiting)(bool),
                                     struct fore_loan *loan, struct fore_error *error)
 {
     loan->place = FORE_IN_MEMORY;
@@ -275,7 +246,7 @@ static enum fore_status read_cached(const struct want *want, void (*waiting)(boo
 }
 
 /* Its heat comes first, since a folder may judge it while it is still being read. */
-static enum fore_status read_and_note(const struct want *want, void (*waiting)(bool),
+static enum fore_status read_and_note(const struct fore_want *want, void (*waiting)(bool),
                                       struct fore_loan *loan, struct fore_error *error)
 {
     struct fore_cache *cache = want->object->cache;
@@ -283,12 +254,15 @@ static enum fore_status read_and_note(const struct want *want, void (*waiting)(b
                                  fore_block_name_at(want->object, want->block_offset),
                                  (uint32_t)loan->length, .next_tick = FORE_TICK_NEVER};
 
-    fore_tiers_note_read(cache->tiers, access.name, loan->length);
-
+    bool was_guessed = fore_tiers_note_read(cache->tiers, access.name, loan->length);
     enum fore_status status = read_cached(want, waiting, loan, error);
 
     if (status != FORE_OK)
         return status;
+
+    /* The block itself knows that only while it stays in RAM. */
+    if (was_guessed)
+        loan->missed_bytes = loan->length;
 
     fore_recorder_note(cache->recorder, &access);
     fore_tiers_count_read(cache->tiers, FORE_AT_ORIGIN, loan->missed_bytes);
@@ -299,7 +273,7 @@ static enum fore_status read_and_note(const struct want *want, void (*waiting)(b
     return FORE_OK;
 }
 
-static enum fore_status serve(const struct want *want, void (*waiting)(bool),
+static enum fore_status serve(const struct fore_want *want, void (*waiting)(bool),
                               struct fore_loan *loan, struct fore_error *error)
 {
     enum fore_status status = FORE_OK;
@@ -326,7 +300,7 @@ enum fore_status fore_object_lend(struct fore_object *object, uint64_t offset, u
                                   void (*waiting)(bool), struct fore_loan *loan,
                                   struct fore_error *error)
 {
-    struct want want = want_of(object, offset, length, NULL);
+    struct fore_want want = fore_want_of(object, offset, length, NULL);
 
     return serve(&want, waiting, loan, error);
 }
@@ -335,7 +309,7 @@ enum fore_status fore_object_copy(struct fore_object *object, uint64_t offset, u
                                   void (*waiting)(bool), void *data, struct fore_loan *loan,
                                   struct fore_error *error)
 {
-    struct want want = want_of(object, offset, length, data);
+    struct fore_want want = fore_want_of(object, offset, length, data);
     enum fore_status status = serve(&want, waiting, loan, error);
 
     for (size_t i = 0; i < loan->part_count; i++)
@@ -350,7 +324,7 @@ enum fore_status fore_object_probe(struct fore_object *object, uint64_t offset,
                                    struct fore_error *error)
 {
     uint8_t byte;
-    struct want want = want_of(object, offset, 1, &byte);
+    struct fore_want want = fore_want_of(object, offset, 1, &byte);
 
     want.is_probe = true;
 
@@ -389,157 +363,4 @@ void fore_loan_end(struct fore_loan *loan)
 
     free(loan->copy);
     forget(loan);
-}
-
-/* Needs the lock, and lets go of it in between. */
-static bool is_in_folder(const struct want *want, bool reads_ahead)
-{
-    struct fore_cache *cache = want->object->cache;
-    struct fore_block_name name =
-        fore_block_name_of(want->object, want->block_offset, want->block_length);
-
-    if (cache->disk == NULL)
-        return false;
-
-    pthread_mutex_unlock(&cache->lock);
-    int descriptor = fore_tiers_open_block(cache->tiers, name, NULL);
-
-    if (descriptor >= 0) {
-        fore_direct_read_ahead(descriptor, 0, reads_ahead ? fore_block_file_bytes(name.length) : 0);
-        close(descriptor);
-    }
-
-    pthread_mutex_lock(&cache->lock);
-    return descriptor >= 0;
-}
-
-static void mark_as_wished(struct fore_block *block, uint64_t tick)
-{
-    block->wished = true;
-    block->streamed = true;
-    block->served = true;
-    block->tick = tick;
-    block->touched_ns = fore_wall_ns();
-    block->object->cache->wished_bytes += block->name.length;
-}
-
-/* Needs the lock. The block waits for the next fore_cache_submit, and its neighbours. */
-static bool wish(const struct want *want, uint64_t tick)
-{
-    struct fore_cache *cache = want->object->cache;
-    struct fore_block *block = find(want);
-
-    if (block != NULL &&
-        (block->in_memory || block->on_disk || block->wished || block->intents > 0))
-        return true;
-    if (cache->wished_bytes >= cache->pool.total * FORE_PAGE_BYTES / WISHED_SHARE)
-        return false;
-    if (is_in_folder(want, true))
-        return true;
-
-    block = fore_block_get(want->object, want->block_offset, want->block_length);
-    if (block == NULL || block->wished || block->intents > 0)
-        return block != NULL;
-
-    mark_as_wished(block, tick);
-    fore_block_stage(block);
-    fore_block_update(block);
-    return true;
-}
-
-uint64_t fore_object_wish(struct fore_object *object, uint64_t offset, uint64_t length,
-                          uint64_t tick)
-{
-    struct fore_cache *cache = object->cache;
-    uint64_t end = offset + length;
-
-    if (object->local) {
-        fore_local_wish(object, offset, length);
-        return end;
-    }
-
-    pthread_mutex_lock(&cache->lock);
-
-    while (offset < end) {
-        struct want want = want_of(object, offset, end - offset, NULL);
-
-        if (!wish(&want, tick))
-            break;
-        offset = want.block_offset + want.block_length;
-    }
-
-    bool has_staged = cache->staged != NULL;
-    pthread_mutex_unlock(&cache->lock);
-
-    if (has_staged)
-        fore_cache_submit(cache);
-    return offset;
-}
-
-void fore_object_press(struct fore_object *object, uint64_t offset)
-{
-    struct want want = want_of(object, offset, 1, NULL);
-
-    if (object->local)
-        return;
-
-    pthread_mutex_lock(&object->cache->lock);
-    struct fore_block *block = fore_block_get(object, want.block_offset, want.block_length);
-
-    if (block != NULL) {
-        if (!block->wished)
-            mark_as_wished(block, fore_tick_after(0));
-
-        block->pressed = true;
-        fore_block_update(block);
-    }
-    pthread_mutex_unlock(&object->cache->lock);
-}
-
-bool fore_object_evict(struct fore_object *object, uint64_t offset)
-{
-    struct fore_cache *cache = object->cache;
-    struct want want = want_of(object, offset, 1, NULL);
-
-    if (object->local)
-        return true;
-
-    pthread_mutex_lock(&cache->lock);
-    struct fore_block *block = find(&want);
-    bool is_free =
-        block == NULL || (block->intents == 0 && !block->wished && fore_memory_drop(block));
-
-    if (block != NULL && is_free) {
-        block->on_disk = false;
-        fore_block_update(block);
-    }
-    pthread_mutex_unlock(&cache->lock);
-
-    if (is_free) {
-        fore_tiers_remove(cache->tiers, fore_block_name_at(object, offset));
-        fore_tiers_forget(cache->tiers, fore_block_name_at(object, offset));
-    }
-    return is_free;
-}
-
-uint64_t fore_object_find_gap(struct fore_object *object, uint64_t offset, uint64_t length)
-{
-    uint64_t end = offset + length;
-
-    if (object->local)
-        return end;
-
-    pthread_mutex_lock(&object->cache->lock);
-
-    while (offset < end) {
-        struct want want = want_of(object, offset, end - offset, NULL);
-        const struct fore_block *block = find(&want);
-
-        if ((block == NULL || !block->in_memory) && !is_in_folder(&want, false))
-            break;
-        offset += want.segment.length;
-    }
-
-    pthread_mutex_unlock(&object->cache->lock);
-    return offset;
 }

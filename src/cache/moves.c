@@ -108,7 +108,7 @@ static enum fore_move_outcome push_down(const struct fore_moving *moving,
             return moving->calls->move(moving->context, &resident, to) ? outcome : FORE_MOVE_NONE;
 
         bool displaces = resident.cost_bytes <= shelves->each[to].capacity_bytes &&
-                         moving->calls->pick(moving->context, to, FORE_WEAKEST, &weakest) &&
+                         moving->calls->pick(moving->context, to, FORE_DISPENSABLE, &weakest) &&
                          fore_standing_exceeds(resident.standing, weakest.standing);
 
         if (to == last_open(shelves)) {
@@ -164,7 +164,7 @@ static enum fore_move_outcome raise_resident(const struct fore_moving *moving,
             return moving->calls->move(moving->context, riser, to) ? FORE_MOVE_DONE
                                                                    : FORE_MOVE_NONE;
 
-        if (moving->calls->pick(moving->context, to, FORE_WEAKEST, &victim) &&
+        if (moving->calls->pick(moving->context, to, FORE_DISPENSABLE, &victim) &&
             deserves(shelves, riser, to, &victim))
             return swap(moving, riser, &victim);
     }
@@ -200,39 +200,50 @@ enum fore_move_outcome fore_moves_drain(const struct fore_moving *moving)
     struct fore_resident weakest;
 
     if (has_room(moving->shelves, 0, 0, false) ||
-        !moving->calls->pick(moving->context, 0, FORE_WEAKEST, &weakest) ||
+        !moving->calls->pick(moving->context, 0, FORE_DISPENSABLE, &weakest) ||
         is_declared(weakest.standing.rank))
         return FORE_MOVE_NONE;
 
     return push_down(moving, weakest);
 }
 
-/* A cold block moves into free room, and is dropped if all below it are better. It is not worth a
- * move that costs another block its place. */
+/* Whether a block should give up its place to new data, since all in the last folder are better.
+ * What a scan has left there is no reason for a hot block to go. */
+static bool is_outdone(const struct fore_moving *moving, const struct fore_resident *resident)
+{
+    struct fore_resident weakest;
+
+    return moving->calls->pick(moving->context, last_open(moving->shelves), FORE_WEAKEST,
+                               &weakest) &&
+           fore_standing_exceeds(weakest.standing, resident->standing) &&
+           (resident->past.heat < moving->shelves->policy.hot || weakest.past.reads > 1);
+}
+
+/* A cold block moves into free room. It is not worth a move that costs another block its place. */
 static enum fore_move_outcome demote_cold(const struct fore_moving *moving, size_t place)
 {
     const struct fore_shelves *shelves = moving->shelves;
     size_t last = last_open(shelves);
-    struct fore_resident cold;
-    struct fore_resident weakest;
+    struct fore_resident idle;
 
     if (last == shelves->count || place >= last ||
-        !moving->calls->pick(moving->context, place, FORE_WEAKEST, &cold) ||
-        is_declared(cold.standing.rank) || cold.past.heat >= shelves->policy.cold ||
-        cold.past.is_expected)
+        !moving->calls->pick(moving->context, place, FORE_WEAKEST, &idle) ||
+        is_declared(idle.standing.rank) || idle.past.is_expected)
         return FORE_MOVE_NONE;
+
+    bool is_cold = idle.past.heat < shelves->policy.cold;
 
     for (size_t to = open_from(shelves, place + 1); to <= last; to = open_from(shelves, to + 1)) {
-        if (has_room(shelves, to, cold.cost_bytes, true))
-            return moving->calls->move(moving->context, &cold, to) ? FORE_MOVE_DONE
-                                                                   : FORE_MOVE_NONE;
+        if (has_room(shelves, to, idle.cost_bytes, true))
+            return is_cold && moving->calls->move(moving->context, &idle, to) ? FORE_MOVE_DONE
+                                                                              : FORE_MOVE_NONE;
     }
 
-    if (!moving->calls->pick(moving->context, last, FORE_WEAKEST, &weakest) ||
-        !fore_standing_exceeds(weakest.standing, cold.standing))
+    /* The learned policy knows that a block is done with long before it has cooled. */
+    if (!(is_cold || shelves->policy.kind == FORE_POLICY_LEARNED) || !is_outdone(moving, &idle))
         return FORE_MOVE_NONE;
 
-    moving->calls->drop(moving->context, &cold);
+    moving->calls->drop(moving->context, &idle);
     return FORE_MOVE_DONE;
 }
 

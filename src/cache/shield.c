@@ -31,6 +31,7 @@ void fore_object_shield(struct fore_object *object, uint64_t offset, uint64_t un
         return;
 
     fore_object_keep(object, offset);
+    fore_tiers_mark_guessed(cache->tiers, fore_block_name_at(object, offset), false);
 
     pthread_mutex_lock(&cache->lock);
     struct fore_block *block = fore_block_find_at(object, offset);

@@ -7,6 +7,9 @@
 /* One in so many of RAM's blocks stays open to newcomers. */
 #define OPEN_SHARE 4
 
+/* A hit for each half tick. */
+#define LEARNED_WORTH_MAX 2
+
 struct fore_standing fore_standing_of(const struct fore_judge *judge,
                                       const struct fore_holding *holding)
 {
@@ -41,30 +44,10 @@ bool fore_standing_exceeds(struct fore_standing first, struct fore_standing seco
     return first.touched_ns > second.touched_ns;
 }
 
-size_t fore_standing_choose(const struct fore_judge *judge, const struct fore_holding *holdings,
-                            size_t count, enum fore_extreme extreme)
-{
-    struct fore_standing best = fore_standing_of(judge, &holdings[0]);
-    size_t chosen = 0;
-
-    for (size_t i = 1; i < count; i++) {
-        struct fore_standing standing = fore_standing_of(judge, &holdings[i]);
-
-        if (extreme == FORE_WEAKEST ? fore_standing_exceeds(best, standing)
-                                    : fore_standing_exceeds(standing, best)) {
-            best = standing;
-            chosen = i;
-        }
-    }
-    return chosen;
-}
-
-static bool may_be_a_scan(const struct fore_judge *judge, const struct fore_holding *newcomer,
-                          struct fore_standing standing)
+static bool is_learned(const struct fore_judge *judge, struct fore_standing standing)
 {
     return standing.rank == FORE_RANK_KNOWN &&
-           fore_history_policy(judge->history)->kind == FORE_POLICY_LEARNED &&
-           fore_history_past(judge->history, newcomer->name.key).reads <= 1;
+           fore_history_policy(judge->history)->kind == FORE_POLICY_LEARNED;
 }
 
 static bool is_hot(const struct fore_judge *judge, const struct fore_holding *holding)
@@ -74,12 +57,43 @@ static bool is_hot(const struct fore_judge *judge, const struct fore_holding *ho
     return past.reads > 1 && past.heat >= fore_history_policy(judge->history)->hot;
 }
 
+/* A scan ages the hot blocks in the model's eyes, but must not send them down before its own. */
+static struct fore_standing standing_in_sample(const struct fore_judge *judge,
+                                               const struct fore_holding *holding,
+                                               enum fore_extreme extreme)
+{
+    struct fore_standing standing = fore_standing_of(judge, holding);
+
+    if (extreme != FORE_WEAKEST && is_learned(judge, standing) && is_hot(judge, holding))
+        standing.worth += LEARNED_WORTH_MAX;
+    return standing;
+}
+
+size_t fore_standing_choose(const struct fore_judge *judge, const struct fore_holding *holdings,
+                            size_t count, enum fore_extreme extreme)
+{
+    struct fore_standing best = standing_in_sample(judge, &holdings[0], extreme);
+    size_t chosen = 0;
+
+    for (size_t i = 1; i < count; i++) {
+        struct fore_standing standing = standing_in_sample(judge, &holdings[i], extreme);
+
+        if (extreme != FORE_STRONGEST ? fore_standing_exceeds(best, standing)
+                                      : fore_standing_exceeds(standing, best)) {
+            best = standing;
+            chosen = i;
+        }
+    }
+    return chosen;
+}
+
 size_t fore_standing_choose_victim(const struct fore_judge *judge,
                                    const struct fore_holding *newcomer,
                                    const struct fore_holding *holdings, size_t count)
 {
     struct fore_standing weakest = fore_standing_of(judge, newcomer);
-    bool spares_hot = may_be_a_scan(judge, newcomer, weakest);
+    bool spares_hot = is_learned(judge, weakest) &&
+                      fore_history_past(judge->history, newcomer->name.key).reads <= 1;
     size_t chosen = count;
 
     for (size_t i = 0; i < count && judge->history != NULL; i++)

@@ -40,6 +40,7 @@ bool fore_standing_exceeds(struct fore_standing first, struct fore_standing seco
 
 enum fore_extreme {
     FORE_WEAKEST,
+    FORE_DISPENSABLE, /* the weakest, but under the learned policy one that is not hot */
     FORE_STRONGEST
 };
 

@@ -319,18 +319,31 @@ void fore_tiers_suspect(struct fore_tiers *tiers)
         fore_disk_suspect(tiers->each[place].disk);
 }
 
-void fore_tiers_note_read(struct fore_tiers *tiers, struct fore_block_name name,
+bool fore_tiers_note_read(struct fore_tiers *tiers, struct fore_block_name name,
                           uint64_t read_bytes)
+{
+    if (tiers->shared.history == NULL)
+        return false;
+
+    pthread_mutex_lock(&tiers->shared.lock);
+    bool was_guessed = fore_history_visit(tiers->shared.history, name, read_bytes, fore_wall_ns());
+
+    tiers->visits++;
+
+    if (tiers->agenda != NULL)
+        fore_agenda_note_read(tiers->agenda, fore_now_ns());
+    pthread_mutex_unlock(&tiers->shared.lock);
+
+    return was_guessed;
+}
+
+void fore_tiers_mark_guessed(struct fore_tiers *tiers, struct fore_block_name name, bool is_guessed)
 {
     if (tiers->shared.history == NULL)
         return;
 
     pthread_mutex_lock(&tiers->shared.lock);
-    fore_history_visit(tiers->shared.history, name, read_bytes, fore_wall_ns());
-    tiers->visits++;
-
-    if (tiers->agenda != NULL)
-        fore_agenda_note_read(tiers->agenda, fore_now_ns());
+    fore_history_mark_guessed(tiers->shared.history, name.key, is_guessed);
     pthread_mutex_unlock(&tiers->shared.lock);
 }
 

@@ -54,9 +54,15 @@ void fore_tiers_remove(struct fore_tiers *tiers, struct fore_block_name name);
 /* Has the disks examined, after a block was found damaged. */
 void fore_tiers_suspect(struct fore_tiers *tiers);
 
-/* The rest do nothing without tiering. This one comes before the read, and so before a store. */
-void fore_tiers_note_read(struct fore_tiers *tiers, struct fore_block_name name,
+/* The rest do nothing without tiering. This one comes before the read, and so before a store.
+ * It is true for the read that a guess was fetched for, which is no hit. */
+bool fore_tiers_note_read(struct fore_tiers *tiers, struct fore_block_name name,
                           uint64_t read_bytes);
+
+/* May be called under the cache's lock. */
+void fore_tiers_mark_guessed(struct fore_tiers *tiers, struct fore_block_name name,
+                             bool is_guessed);
+
 void fore_tiers_count_read(struct fore_tiers *tiers, int place, uint64_t bytes);
 
 /* Has a block that lies below the hot tier moved up, if its heat says so. */

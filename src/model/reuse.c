@@ -19,8 +19,10 @@
 #define PRIOR_READS 8.0
 #define PRIOR_RETURN_SHARE 0.5
 
-/* Returns are not believed to end abruptly: the blocks of a kind may only now be coming of age. */
+/* Returns are not believed to end abruptly: the blocks of a kind may only now be coming of age.
+ * But at most a share of those that are still out is hoped for in this way. */
 #define CARRIED_SHARE 0.7
+#define HOPED_SHARE 0.5
 
 static unsigned step_of(uint32_t age)
 {
@@ -37,24 +39,39 @@ static double width_of(unsigned step)
     return step < STEPS_IN_DOUBLING ? 1 : (double)(UINT32_C(1) << (step / STEPS_IN_DOUBLING - 1));
 }
 
+/* Fills in the returns to expect at each age, and gives the reads that none follows. */
+static double estimate_returns(const struct fore_reuse_counts *counts, unsigned kind,
+                               double returns[FORE_REUSE_AGES])
+{
+    double outstanding = counts->reads[kind];
+    double carried[FORE_REUSE_AGES];
+    double all_carried = 0;
+    double smoothed = 0;
+
+    for (unsigned step = 0; step < FORE_REUSE_AGES; step++) {
+        smoothed = fmax(counts->returns[kind][step], CARRIED_SHARE * smoothed);
+        carried[step] = smoothed - counts->returns[kind][step];
+        all_carried += carried[step];
+        outstanding -= counts->returns[kind][step];
+    }
+
+    /* Returns can outnumber the reads while those fade. */
+    outstanding = fmax(outstanding, 0);
+
+    double hoped = fmin(all_carried, HOPED_SHARE * outstanding);
+
+    for (unsigned step = 0; step < FORE_REUSE_AGES; step++)
+        returns[step] = counts->returns[kind][step] + carried[step] * hoped / fmax(all_carried, 1) +
+                        PRIOR_READS * PRIOR_RETURN_SHARE / FORE_REUSE_AGES;
+
+    return outstanding - hoped + PRIOR_READS * (1 - PRIOR_RETURN_SHARE);
+}
+
 static void fit_kind(struct fore_reuse *model, unsigned kind)
 {
     double returns[FORE_REUSE_AGES];
     double stays[FORE_REUSE_AGES];
-    double returned = 0;
-
-    for (unsigned step = 0; step < FORE_REUSE_AGES; step++) {
-        returns[step] =
-            model->counts.returns[kind][step] + PRIOR_READS * PRIOR_RETURN_SHARE / FORE_REUSE_AGES;
-        if (step > 0)
-            returns[step] = fmax(returns[step], CARRIED_SHARE * returns[step - 1]);
-
-        returned += returns[step];
-    }
-
-    /* Returns can outnumber the reads while those fade. */
-    double never = fmax(model->counts.reads[kind] + PRIOR_READS - returned,
-                        PRIOR_READS * (1 - PRIOR_RETURN_SHARE));
+    double never = estimate_returns(&model->counts, kind, returns);
     double later = 0;
 
     model->overdue_from[kind] = 0;

@@ -90,6 +90,20 @@ static void the_pieces_of_one_pass_count_once(void **state)
     fore_history_close(history);
 }
 
+static void all_pieces_of_the_read_that_a_guess_was_for_say_so(void **state)
+{
+    struct fore_history *history = open_history(HOUR_NS);
+
+    (void)state;
+    visit(history, 1, 1, START_NS);
+    fore_history_mark_guessed(history, name_of(1).key, true);
+
+    assert_true(fore_history_visit(history, name_of(1), 100, START_NS + HOUR_NS));
+    assert_true(fore_history_visit(history, name_of(1), 900, START_NS + HOUR_NS));
+    assert_false(fore_history_visit(history, name_of(1), BLOCK_BYTES, START_NS + HOUR_NS));
+    fore_history_close(history);
+}
+
 static void cache_blocks(struct fore_history *history, uint64_t count)
 {
     for (uint64_t number = 0; number < count; number++) {
@@ -188,6 +202,7 @@ int main(void)
         cmocka_unit_test(heat_is_the_sum_of_reads_that_decay),
         cmocka_unit_test(without_a_half_life_only_reading_again_cools),
         cmocka_unit_test(the_pieces_of_one_pass_count_once),
+        cmocka_unit_test(all_pieces_of_the_read_that_a_guess_was_for_say_so),
         cmocka_unit_test(cached_blocks_outlast_a_flood_of_others_in_64_bytes_each),
         scratch_test(a_grown_history_comes_back_whole_and_a_damaged_one_in_part),
         cmocka_unit_test(the_golden_file_opens_and_has_cooled_meanwhile),

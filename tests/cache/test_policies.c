@@ -157,6 +157,18 @@ static void a_scan_does_not_take_the_room_that_is_made_for_hot_blocks(void **sta
     fore_replay_close(run.replay);
 }
 
+static void the_learned_policy_takes_in_the_next_dataset_by_its_third_epoch(void **state)
+{
+    struct run run = start(layout_of(FORE_POLICY_LEARNED, 1050, 0));
+
+    (void)state;
+    read_range(&run, 0, 1000, 20);
+    read_range(&run, 1000, 1000, 2);
+
+    assert_in_range(read_range(&run, 1000, 1000, 1), 900, 1000);
+    fore_replay_close(run.replay);
+}
+
 static bool is_fetched_when_read(struct run *run, uint64_t number)
 {
     uint64_t before_bytes = totals(run).fetched_bytes;
@@ -372,6 +384,7 @@ int main(void)
         cmocka_unit_test(a_new_hot_set_takes_the_place_of_the_old),
         cmocka_unit_test(a_last_folder_that_holds_no_block_does_not_close_the_cache),
         cmocka_unit_test(a_scan_does_not_take_the_room_that_is_made_for_hot_blocks),
+        cmocka_unit_test(the_learned_policy_takes_in_the_next_dataset_by_its_third_epoch),
         cmocka_unit_test(an_intent_outranks_heat_until_it_is_read_or_overdue),
         cmocka_unit_test(heat_leaves_the_reserve_to_intents),
         cmocka_unit_test(blocks_of_like_heat_do_not_change_places),
