@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "cache/cache.h"
 
 #define MONEY_DECIMALS_MAX 12
 
@@ -168,6 +169,18 @@ static void tell_goal(const struct fore_question *question, struct fore_buffer *
         fore_buffer_print(text, " within %g a month", question->budget);
 }
 
+static const char *hindrance_of(const struct fore_question *question)
+{
+    const struct fore_trace *trace = question->conditions.trace;
+
+    if (question->hot_hit_rate * (double)trace->reads >
+        (double)trace->reads - (double)trace->blocks)
+        return "A block's first read is always a miss.";
+
+    return isnan(question->budget) ? "Try a larger --hot-size."
+                                   : "Try a larger --budget or --hot-size.";
+}
+
 static void tell_shortfall(const struct fore_advice *advice, struct fore_buffer *text)
 {
     const struct fore_question *question = advice->question;
@@ -186,8 +199,8 @@ static void tell_shortfall(const struct fore_advice *advice, struct fore_buffer 
     tell_goal(question, text);
 
     if (most_hits >= 0)
-        fore_buffer_print(text, ": the most is %s. A block's first read is always a miss.\n",
-                          percent(most_hits).text);
+        fore_buffer_print(text, ": the most is %s. %s\n", percent(most_hits).text,
+                          hindrance_of(question));
     else
         fore_buffer_print(text, ": the cheapest costs %s, of which the origin has %s.\n",
                           fore_money_format(least_cost).text,
@@ -238,6 +251,12 @@ static struct fore_short_text exact_size(uint64_t bytes)
     return printed("%" PRIu64 "%s", bytes, names[unit][is_binary]);
 }
 
+/* A node takes no tier that is smaller than a block. */
+static struct fore_short_text folder_size(uint64_t bytes)
+{
+    return exact_size(fore_max(bytes, FORE_BLOCK_BYTES));
+}
+
 void fore_advice_tell_config(const struct fore_advice *advice, struct fore_buffer *text)
 {
     const struct fore_conditions *conditions = &advice->question->conditions;
@@ -250,10 +269,10 @@ void fore_advice_tell_config(const struct fore_advice *advice, struct fore_buffe
 
     fore_buffer_print(text,
                       "  tiers:\n    - {name: ssd, dir: /ssd/forefeed, size: %s, price: %g}\n",
-                      exact_size(best->hot_bytes).text, conditions->prices[FORE_MEDIUM_HOT]);
+                      folder_size(best->hot_bytes).text, conditions->prices[FORE_MEDIUM_HOT]);
     if (best->warm_bytes > 0)
         fore_buffer_print(text, "    - {name: hdd, dir: /hdd/forefeed, size: %s, price: %g}\n",
-                          exact_size(best->warm_bytes).text, conditions->prices[FORE_MEDIUM_WARM]);
+                          folder_size(best->warm_bytes).text, conditions->prices[FORE_MEDIUM_WARM]);
 
     fore_buffer_print(text, "  origin: {price: %g}\n  policy: %s\n  hot: %g\n  cold: %g\n",
                       conditions->prices[FORE_MEDIUM_ORIGIN], fore_policy_name(policy->kind),

@@ -61,6 +61,7 @@ static bool is_in_state(const json_t *pin, const char *state)
 static void print_pins(const json_t *pins)
 {
     size_t width = report_widest(pins, "owner", "by") + strlen("rule ");
+    bool is_all_hot = true;
 
     if (json_array_size(pins) == 0) {
         puts("nothing is pinned");
@@ -86,7 +87,13 @@ static void print_pins(const json_t *pins)
                    report_size(pin, "local_bytes").text);
         if (is_in_state(pin, "troubled"))
             report_print_line("  ", report_text(pin, "trouble"));
+
+        is_all_hot &= report_count(pin, "hot_bytes") >= report_count(pin, "held_bytes");
     }
+
+    if (!is_all_hot)
+        puts(
+            "the rest of what is cached moves up in the background, while the hot tier is serving");
 }
 
 static void print_answer(json_t *answer, const struct arguments *arguments)

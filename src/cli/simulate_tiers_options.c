@@ -13,6 +13,7 @@
 #define AMOUNT_MAX 1e15
 #define SIZE_SHARE_MAX 100
 #define SIZE_BYTES_MAX 9e15
+#define SIZE_BYTES_MIN (4 * FORE_KIB)
 #define LATENCY_NS_MAX (3600 * FORE_SECOND_NS)
 
 struct reader {
@@ -48,6 +49,18 @@ static enum fore_status parse_amount(const struct reader *reader, const char *te
                      text);
 }
 
+static enum fore_status parse_heat(const struct reader *reader, const char *text, double *value,
+                                   struct fore_error *error)
+{
+    (void)reader;
+
+    if (take_number(text, "", value))
+        return FORE_OK;
+    return fore_fail(error, FORE_INVALID,
+                     "\"%.64s\" is not a heat such as 1.6; sizes go in --hot-size and --warm-size",
+                     text);
+}
+
 static enum fore_status parse_share(const struct reader *reader, const char *text, double *value,
                                     struct fore_error *error)
 {
@@ -58,20 +71,29 @@ static enum fore_status parse_share(const struct reader *reader, const char *tex
 
     if ((is_percent || take_number(text, "", value)) && *value <= 1)
         return FORE_OK;
-    return fore_fail(error, FORE_INVALID, "\"%.64s\" is not a share from 0%% to 100%%", text);
+    return fore_fail(
+        error, FORE_INVALID,
+        "\"%.64s\" is not a share from 0%% to 100%%; write it with its sign, as in 80%%", text);
 }
 
 static enum fore_status parse_size(const struct reader *reader, const char *text, double *value,
                                    struct fore_error *error)
 {
     uint64_t bytes;
+    bool is_share = take_number(text, "%", value) && *value <= 100 * SIZE_SHARE_MAX;
 
-    if (take_number(text, "%", value) && *value <= 100 * SIZE_SHARE_MAX)
+    if (is_share)
         *value = ceil(*value * (double)fore_max(reader->distinct_bytes, 1) / 100);
     else if (fore_size_parse(text, &bytes, error) == FORE_OK)
         *value = (double)bytes;
     else
         return fore_fail(error, FORE_INVALID, "\"%.64s\" is not a size such as 500GB or 10%%",
+                         text);
+
+    if (!is_share && *value > 0 && *value < SIZE_BYTES_MIN)
+        return fore_fail(error, FORE_INVALID,
+                         "%.64s holds no block; a number without a unit is bytes, and a comma "
+                         "starts the next size",
                          text);
 
     return *value <= SIZE_BYTES_MAX ? FORE_OK
@@ -177,8 +199,8 @@ static enum fore_status read_axes(const struct reader *reader, struct fore_quest
     } axes[FORE_AXIS_COUNT] = {
         [FORE_AXIS_HOT_BYTES] = {TIERS_HOT_SIZE, parse_hot_size},
         [FORE_AXIS_THRESHOLD] = {TIERS_THRESHOLD, parse_count},
-        [FORE_AXIS_COLD] = {TIERS_COLD, parse_amount},
-        [FORE_AXIS_HOT] = {TIERS_HOT, parse_amount},
+        [FORE_AXIS_COLD] = {TIERS_COLD, parse_heat},
+        [FORE_AXIS_HOT] = {TIERS_HOT, parse_heat},
         [FORE_AXIS_WARM_BYTES] = {TIERS_WARM_SIZE, parse_size},
         [FORE_AXIS_POLICY] = {TIERS_POLICY, parse_policy},
     };

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "advice/wording.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 
@@ -45,6 +46,17 @@ static void print_table(const json_t *tiers)
     }
 }
 
+static void print_bill(const json_t *tiering)
+{
+    printf("bill          %s a month, against %s with all the data in the hot tier\n",
+           fore_money_format(report_number(tiering, "monthly_cost")).text,
+           fore_money_format(report_number(tiering, "all_hot_cost")).text);
+
+    if (!report_flag(tiering, "bills_uncached_data"))
+        puts("              only of what is cached; set cache.origin.size to all that the origins "
+             "hold");
+}
+
 static void print_pins(const json_t *pins)
 {
     if (report_count(pins, "count") == 0)
@@ -76,7 +88,6 @@ void status_print_tiers(const json_t *tiering, const json_t *totals)
                .text,
            report_count(tiering, "waiting_moves"), report_count(tiering, "failed_moves"));
 
-    printf("bill          %.2f a month, against %.2f with all the data in the hot tier\n",
-           report_number(tiering, "monthly_cost"), report_number(tiering, "all_hot_cost"));
+    print_bill(tiering);
     print_pins(json_object_get(tiering, "pins"));
 }

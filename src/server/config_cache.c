@@ -36,6 +36,18 @@ static double read_decimal(struct fore_config_reader *reader, const struct fore_
     return fallback;
 }
 
+/* Whoever writes a small bare number means megabytes or more. */
+static void check_unit(struct fore_config_reader *reader, const struct fore_yaml *map,
+                       const char *name, uint64_t bytes, const char *example)
+{
+    const char *text = fore_config_text(reader, map, name);
+
+    if (text != NULL && text[strspn(text, DIGITS ".")] == 0 && bytes > 0 && bytes < FORE_MIB)
+        fore_config_refuse(reader, fore_config_line(map, name),
+                           "%s needs a unit, as in %s; a number without a unit is bytes", name,
+                           example);
+}
+
 static void check_name(struct fore_config_reader *reader, size_t line, const char *name)
 {
     if (!fore_config_is_word(name) || strlen(name) >= FORE_TIER_NAME_BYTES)
@@ -231,6 +243,7 @@ static void read_migration(struct fore_config_reader *reader, const struct fore_
         fore_config_refuse(reader, fore_config_line(section, "rate"),
                            "rate must be above 0, such as 100MB/s");
 
+    check_unit(reader, section, "rate", migration->bytes_per_second, "100MB/s");
     read_hours(reader, section, migration);
 }
 
@@ -244,6 +257,20 @@ static void read_bill(struct fore_config_reader *reader, const struct fore_yaml 
     tiering->origin_price = read_decimal(reader, origin, "price", tiering->origin_price);
     tiering->origin_bytes =
         fore_config_number(reader, origin, "size", fore_size_parse, tiering->origin_bytes);
+    check_unit(reader, origin, "size", tiering->origin_bytes, "40TB");
+}
+
+/* `record: false` would otherwise record, into a file of that name. */
+static void check_record(struct fore_config_reader *reader, const struct fore_yaml *cache)
+{
+    static const char *const switches[] = {"true", "false", "yes", "no", "on", "off"};
+    const char *text = fore_config_text(reader, cache, "record");
+
+    for (size_t i = 0; text != NULL && i < FORE_COUNT_OF(switches); i++) {
+        if (strcasecmp(text, switches[i]) == 0)
+            fore_config_refuse(reader, fore_config_line(cache, "record"),
+                               "record names a file, such as accesses.csv; leave it out for none");
+    }
 }
 
 void fore_config_read_cache(struct fore_config_reader *reader, const struct fore_yaml *root,
@@ -270,6 +297,7 @@ void fore_config_read_cache(struct fore_config_reader *reader, const struct fore
     if (fore_yaml_member(cache, "tiers") != NULL)
         read_tiers(reader, cache, &config->tiering);
 
+    check_record(reader, cache);
     read_bill(reader, cache, &config->tiering);
     read_policy(reader, cache, &config->tiering.policy);
     read_migration(reader, cache, &config->tiering.migration);

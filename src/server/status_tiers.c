@@ -37,6 +37,18 @@ static json_t *describe_pins(const struct fore_pin_totals *pins)
                      count_of(pins->limit_bytes));
 }
 
+/* False while the origin is taken to hold no more than the cache does. */
+static bool bills_uncached_data(const struct fore_tiering_report *report)
+{
+    uint64_t folder_bytes = 0;
+
+    for (size_t i = 1; i + 1 < report->tier_count; i++)
+        folder_bytes += report->tiers[i].used_bytes;
+
+    return report->tier_count > 0 && report->tiers[report->tier_count - 1].used_bytes >
+                                         fore_max(folder_bytes, report->tiers[0].used_bytes);
+}
+
 json_t *fore_status_describe_tiers(const struct fore_figures *figures)
 {
     const struct fore_tiering_report *report = &figures->tiering;
@@ -49,10 +61,11 @@ json_t *fore_status_describe_tiers(const struct fore_figures *figures)
     for (size_t i = 0; i < report->tier_count; i++)
         json_array_append_new(tiers, describe_tier(&report->tiers[i]));
 
-    return json_pack("{s:s, s:o, s:o, s:o, s:f, s:f, s:o, s:o, s:o}", "policy",
+    return json_pack("{s:s, s:o, s:o, s:o, s:f, s:f, s:b, s:o, s:o, s:o}", "policy",
                      fore_policy_name(report->policy), "moves", count_of(report->moves),
                      "failed_moves", count_of(report->failed_moves), "waiting_moves",
                      count_of(report->waiting_moves), "monthly_cost", report->monthly_cost,
-                     "all_hot_cost", report->all_hot_cost, "hot_hit_rate", hit_rate, "pins",
+                     "all_hot_cost", report->all_hot_cost, "bills_uncached_data",
+                     bills_uncached_data(report), "hot_hit_rate", hit_rate, "pins",
                      describe_pins(&figures->pins), "tiers", tiers);
 }

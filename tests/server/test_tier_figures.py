@@ -73,6 +73,7 @@ def test_the_status_and_the_metrics_tell_the_same(used):
 
     assert f"hot tier      {hot_share(used):.1%} of the bytes read" in text
     assert "against 800.00 with all the data in the hot tier" in text
+    assert tiering["bills_uncached_data"] and "cache.origin.size" not in text
     assert "pins          1, which take 2.1 MB" in text
 
 
@@ -105,6 +106,17 @@ def test_a_tier_that_is_out_of_service_shows_with_its_cause(tmp_path, bucket):
         assert [metrics("forefeed_tier_serving", tier=name) for name in ("ssd", "hdd")] == [0, 1]
         assert metrics("forefeed_tier_outages_total") == 1
         assert f"\nssd: {tmp_path}/ssd" in run(node, "status").stdout
+        assert "while the hot tier is serving" in run(node, "pin", "s3://data/set").stdout
+
+
+def test_a_small_bill_has_digits_and_says_what_it_leaves_out(tmp_path, bucket):
+    with tiered_node(tmp_path, bucket.url) as node:
+        read_all(node, fill(bucket, "set", 1))
+        wait_until(lambda: rests_with(node, 1))
+        text = run(node, "status").stdout
+
+    assert "against 0.0016" in text
+    assert "only of what is cached; set cache.origin.size" in text
 
 
 def test_the_dashboard_shows_them(used, tmp_path):

@@ -184,7 +184,7 @@ const KINDS = [
   {
     id: "cache-fill",
     title: "Cache fill",
-    hint: "Share of each tier's capacity.",
+    hint: "Of memory, and of all folders together.",
     empty: "The cache is not in use",
     scale: wholeShare,
     format: units.percent,

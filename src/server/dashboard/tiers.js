@@ -11,6 +11,9 @@ const STATES = {
   failed: ["bad", "Failed"],
 };
 
+const ORIGIN_UNKNOWN =
+  "The origin counts as holding only what is cached. For the whole bill, set cache.origin.size.";
+
 function state(tier) {
   const [tone, words] = STATES[tier.state] ?? ["quiet", tier.state];
 
@@ -56,11 +59,12 @@ function movedTile({ totals, tiering }) {
 }
 
 function billTile({ tiering }) {
+  const title = tiering.bills_uncached_data ? "Monthly bill" : "Monthly bill, of cached data only";
   const share = units.ratio(tiering.monthly_cost, tiering.all_hot_cost);
   const against = `${units.percent(share)} of ${units.money(tiering.all_hot_cost)}`;
   const note = share === null ? "Nothing is stored yet" : `${against} for all in the hot tier`;
 
-  return tile("bill", "Monthly bill", units.money(tiering.monthly_cost), note);
+  return tile("bill", title, units.money(tiering.monthly_cost), note);
 }
 
 function pinTile({ tiering: { pins } }) {
@@ -76,6 +80,8 @@ export function showTiers(status) {
     .filter((tier) => tier.trouble !== null)
     .map((tier) => element("p", "bad", `${tier.name}: ${tier.trouble}`));
   const tiles = [hitTile, movedTile, billTile, pinTile].map((make) => make(status));
+
+  if (!status.tiering.bills_uncached_data) cautions.push(element("p", "quiet", ORIGIN_UNKNOWN));
 
   // Between memory, one folder and the origin, nothing migrates.
   byId("tier-charts").hidden = tiers.length <= 3;
