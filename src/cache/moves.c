@@ -3,6 +3,9 @@
 
 #include "cache/moves.h"
 
+/* With less than one part in so many free, a folder will soon have to evict. */
+#define NEARLY_FULL_SHARE 20
+
 static bool is_declared(enum fore_rank rank)
 {
     return rank >= FORE_RANK_DECLARED;
@@ -233,14 +236,19 @@ static enum fore_move_outcome demote_cold(const struct fore_moving *moving, size
 
     bool is_cold = idle.past.heat < shelves->policy.cold;
 
-    for (size_t to = open_from(shelves, place + 1); to <= last; to = open_from(shelves, to + 1)) {
+    for (size_t to = open_from(shelves, place + 1); to <= last && is_cold;
+         to = open_from(shelves, to + 1)) {
         if (has_room(shelves, to, idle.cost_bytes, true))
-            return is_cold && moving->calls->move(moving->context, &idle, to) ? FORE_MOVE_DONE
-                                                                              : FORE_MOVE_NONE;
+            return moving->calls->move(moving->context, &idle, to) ? FORE_MOVE_DONE
+                                                                   : FORE_MOVE_NONE;
     }
 
     /* The learned policy knows that a block is done with long before it has cooled. */
-    if (!(is_cold || shelves->policy.kind == FORE_POLICY_LEARNED) || !is_outdone(moving, &idle))
+    bool is_spent =
+        shelves->policy.kind == FORE_POLICY_LEARNED &&
+        !has_room(shelves, last, shelves->each[last].capacity_bytes / NEARLY_FULL_SHARE, true);
+
+    if (!(is_cold || is_spent) || !is_outdone(moving, &idle))
         return FORE_MOVE_NONE;
 
     moving->calls->drop(moving->context, &idle);

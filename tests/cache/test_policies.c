@@ -169,6 +169,22 @@ static void the_learned_policy_takes_in_the_next_dataset_by_its_third_epoch(void
     fore_replay_close(run.replay);
 }
 
+static void and_gives_it_both_folders_by_its_fifth(void **state)
+{
+    struct run run = start(layout_of(FORE_POLICY_LEARNED, 650, 650));
+
+    (void)state;
+    run.pause_ns = 50 * FORE_MILLISECOND_NS;
+    read_range(&run, 0, 1000, 20);
+    read_range(&run, 1000, 1000, 4);
+
+    uint64_t misses = totals(&run).origin.reads;
+
+    read_range(&run, 1000, 1000, 1);
+    assert_in_range(totals(&run).origin.reads - misses, 0, 50);
+    fore_replay_close(run.replay);
+}
+
 static bool is_fetched_when_read(struct run *run, uint64_t number)
 {
     uint64_t before_bytes = totals(run).fetched_bytes;
@@ -385,6 +401,7 @@ int main(void)
         cmocka_unit_test(a_last_folder_that_holds_no_block_does_not_close_the_cache),
         cmocka_unit_test(a_scan_does_not_take_the_room_that_is_made_for_hot_blocks),
         cmocka_unit_test(the_learned_policy_takes_in_the_next_dataset_by_its_third_epoch),
+        cmocka_unit_test(and_gives_it_both_folders_by_its_fifth),
         cmocka_unit_test(an_intent_outranks_heat_until_it_is_read_or_overdue),
         cmocka_unit_test(heat_leaves_the_reserve_to_intents),
         cmocka_unit_test(blocks_of_like_heat_do_not_change_places),
