@@ -93,7 +93,7 @@ enum fore_status arguments_parse(const struct command *command, char **words,
 
     if (!arguments->help && (count < command->least_operands || count > command->most_operands))
         return fore_fail(error, FORE_INVALID, "expected %s, but got %zu arguments",
-                         command->operands, count);
+                         command->most_operands > 0 ? command->operands : "only options", count);
     return FORE_OK;
 }
 

@@ -72,6 +72,12 @@ static void check_no_other_mount(struct fore_config_reader *reader, size_t line,
 static void read_action(struct fore_config_reader *reader, const struct fore_yaml *entry,
                         struct fore_rule *rule)
 {
+    const char *word = fore_config_text(reader, entry, "action");
+
+    if (word != NULL && strcmp(word, "delete") == 0)
+        fore_config_refuse(reader, fore_config_line(entry, "action"),
+                           "the action that deletes is called expire");
+
     rule->action = (enum fore_action)fore_config_choice(
         reader, entry, "action", FORE_NAMES("demote", "class", "move", "expire"),
         FORE_ACTION_DEMOTE);
@@ -95,10 +101,23 @@ static void read_action(struct fore_config_reader *reader, const struct fore_yam
                            "demote changes only the cache, and always applies");
 }
 
+/* Whoever writes 3m for three months must not lose their data after three minutes. */
+static enum fore_status parse_age(const char *text, uint64_t *age_ns, struct fore_error *error)
+{
+    enum fore_status status = fore_duration_parse(text, age_ns, error);
+
+    if (status != FORE_OK)
+        return fore_fail(error, status, "\"%.64s\" is not an age; write 12h, 30d or 90d", text);
+    if (strpbrk(text, "mM") != NULL && strpbrk(text, "sS") == NULL)
+        return fore_fail(error, FORE_INVALID,
+                         "%.64s could be minutes or months; write it in s, h or d", text);
+    return FORE_OK;
+}
+
 static void read_condition(struct fore_config_reader *reader, const struct fore_yaml *entry,
                            struct fore_rule *rule)
 {
-    rule->after_ns = fore_config_number(reader, entry, "after", fore_duration_parse, 0);
+    rule->after_ns = fore_config_number(reader, entry, "after", parse_age, 0);
     rule->newest_hot = fore_config_number(reader, entry, "newest_hot", fore_count_parse, 0);
     rule->newest_kept = fore_config_number(reader, entry, "newest_kept", fore_count_parse,
                                            rule->action != FORE_ACTION_DEMOTE);
