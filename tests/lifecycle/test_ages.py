@@ -118,7 +118,7 @@ def test_a_node_stores_its_reads_for_other_runners(folders):
     for name in ["read", "listed"]:
         folders.origin.put(name, b"text")
     folders.mount["only_through_nodes"] = True
-    folders.rules = [rule("expire", "30m")]
+    folders.rules = [rule("expire", "1800s")]
 
     with folders.node() as node:
         node.get("data", "read")
