@@ -27,20 +27,33 @@ static struct fore_errand_queue *queue_of(struct fore_agenda *agenda, enum fore_
     return kind == FORE_ERRAND_SINK ? &agenda->sinking : NULL;
 }
 
-bool fore_agenda_add(struct fore_agenda *agenda, struct fore_errand errand)
+bool fore_errand_queue_add(struct fore_errand_queue *queue, struct fore_block_name name)
 {
-    struct fore_errand_queue *queue = queue_of(agenda, errand.kind);
     size_t end = queue->first + queue->count;
 
     if (queue->count > 0 &&
-        fore_digest_equal(queue->names[(end - 1) % FORE_AGENDA_ERRANDS].key, errand.name.key))
+        fore_digest_equal(queue->names[(end - 1) % FORE_AGENDA_ERRANDS].key, name.key))
         return true;
     if (queue->count == FORE_AGENDA_ERRANDS)
         return false;
 
-    queue->names[end % FORE_AGENDA_ERRANDS] = errand.name;
+    queue->names[end % FORE_AGENDA_ERRANDS] = name;
     queue->count++;
     return true;
+}
+
+struct fore_block_name fore_errand_queue_take(struct fore_errand_queue *queue)
+{
+    struct fore_block_name name = queue->names[queue->first];
+
+    queue->first = (queue->first + 1) % FORE_AGENDA_ERRANDS;
+    queue->count--;
+    return name;
+}
+
+bool fore_agenda_add(struct fore_agenda *agenda, struct fore_errand errand)
+{
+    return fore_errand_queue_add(queue_of(agenda, errand.kind), errand.name);
 }
 
 size_t fore_agenda_count(const struct fore_agenda *agenda)
@@ -153,10 +166,8 @@ void fore_agenda_finish(struct fore_agenda *agenda, struct fore_errand errand,
     if (!fore_errand_is_pressing(errand.kind))
         agenda->busy_debt_ns += (double)cost_ns;
 
-    if (queue != NULL && outcome != FORE_MOVE_MADE_ROOM) {
-        queue->first = (queue->first + 1) % FORE_AGENDA_ERRANDS;
-        queue->count--;
-    }
+    if (queue != NULL && outcome != FORE_MOVE_MADE_ROOM)
+        fore_errand_queue_take(queue);
 
     if (errand.kind == FORE_ERRAND_DRAIN && outcome != FORE_MOVE_NONE)
         agenda->hot_tries = HOT_TRIES;

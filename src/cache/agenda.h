@@ -38,6 +38,12 @@ struct fore_errand_queue {
     size_t count;
 };
 
+/* False if it is full. A name that is last in it already is not added again. */
+bool fore_errand_queue_add(struct fore_errand_queue *queue, struct fore_block_name name);
+
+/* It must not be empty. */
+struct fore_block_name fore_errand_queue_take(struct fore_errand_queue *queue);
+
 /* All zeros is an empty one. */
 struct fore_agenda {
     struct fore_errand_queue pinned;

@@ -328,7 +328,9 @@ static void release_block(struct fore_cache *cache, struct fore_block *block, ui
     fore_block_update(block);
     pthread_mutex_unlock(&cache->lock);
 
-    if (tell_folder)
+    if (tell_folder && cache->tiering != NULL && next_tick == FORE_TICK_NEVER)
+        fore_tiers_release_later(cache->tiers, name);
+    else if (tell_folder)
         fore_tiers_set_next_use(cache->tiers, name, 0, next_tick);
 
     /* A node records its loans instead. */

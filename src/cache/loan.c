@@ -20,7 +20,7 @@
 
 /* The folder must hear now and then of reads that never reach it, or it would evict their blocks.
  */
-#define TELLING_PERIOD_NS (10 * FORE_SECOND_NS)
+#define TELLING_PERIOD_NS (60 * FORE_SECOND_NS)
 
 #define LARGE_OBJECT_BYTES (8 * FORE_MIB)
 

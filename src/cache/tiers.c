@@ -251,8 +251,8 @@ static bool declare(struct fore_tiers *tiers, struct fore_block_name name, uint6
     return highest < tiers->count;
 }
 
-bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
-                             uint64_t tick)
+static bool set_next_use(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
+                         uint64_t tick)
 {
     uint64_t moves = tiers->moves;
     bool found = false;
@@ -269,9 +269,44 @@ bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name na
     return found;
 }
 
+void fore_tiers_catch_up(struct fore_tiers *tiers)
+{
+    pthread_mutex_lock(&tiers->shared.lock);
+
+    for (size_t left = tiers->released.count; left > 0 && tiers->released.count > 0; left--) {
+        struct fore_block_name name = fore_errand_queue_take(&tiers->released);
+
+        pthread_mutex_unlock(&tiers->shared.lock);
+        set_next_use(tiers, name, 0, FORE_TICK_NEVER);
+        pthread_mutex_lock(&tiers->shared.lock);
+    }
+    pthread_mutex_unlock(&tiers->shared.lock);
+}
+
+void fore_tiers_release_later(struct fore_tiers *tiers, struct fore_block_name name)
+{
+    pthread_mutex_lock(&tiers->shared.lock);
+    bool is_queued = fore_errand_queue_add(&tiers->released, name);
+    pthread_mutex_unlock(&tiers->shared.lock);
+
+    if (!is_queued)
+        set_next_use(tiers, name, 0, FORE_TICK_NEVER);
+}
+
+bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name name, uint64_t plan,
+                             uint64_t tick)
+{
+    /* An earlier read must not end this intent. */
+    if (plan == FORE_PLAN_DUE)
+        fore_tiers_catch_up(tiers);
+    return set_next_use(tiers, name, plan, tick);
+}
+
 bool fore_tiers_touch(struct fore_tiers *tiers, struct fore_block_name name, uint64_t touched_ns)
 {
     bool found = false;
+
+    fore_tiers_catch_up(tiers);
 
     pthread_mutex_lock(&tiers->handover);
     for (size_t place = 0; place < tiers->count; place++)

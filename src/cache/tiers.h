@@ -41,6 +41,10 @@ bool fore_tiers_set_next_use(struct fore_tiers *tiers, struct fore_block_name na
                              uint64_t tick);
 bool fore_tiers_touch(struct fore_tiers *tiers, struct fore_block_name name, uint64_t touched_ns);
 
+/* Says that the block has no next use, soon but not now, so that a reader never waits for a ledger
+ * that a move or a sync is holding up. Needs tiering. */
+void fore_tiers_release_later(struct fore_tiers *tiers, struct fore_block_name name);
+
 /* The folder that has the block, or -1. */
 int fore_tiers_find(struct fore_tiers *tiers, struct fore_block_name name,
                     struct fore_disk_find *found);

@@ -42,6 +42,7 @@ struct fore_tiers {
     struct fore_tiering_settings settings;
     struct fore_agenda *agenda; /* NULL with fewer than two folders */
     bool mover_has_work;        /* so a reader need not wake it */
+    struct fore_errand_queue released;
     bool is_loaded;
     uint64_t visits;
     bool stopping;
@@ -63,6 +64,9 @@ uint64_t fore_tiers_hot_bytes(struct fore_tiers *tiers);
 
 /* Another writer may take a folder's room first. That evicts nothing while there is room below. */
 enum fore_admission fore_tiers_admission(struct fore_tiers *tiers, size_t place, uint32_t length);
+
+/* Tells the folders of the blocks that were released for later. */
+void fore_tiers_catch_up(struct fore_tiers *tiers);
 
 /* Begins to load the history, and finishes if it is small. */
 void fore_warden_prepare(struct fore_tiers *tiers);

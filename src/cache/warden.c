@@ -141,6 +141,8 @@ static bool make_round(struct fore_tiers *tiers)
 {
     bool is_surveying = false;
 
+    fore_tiers_catch_up(tiers);
+
     for (size_t place = 0; place < tiers->count; place++) {
         examine_if_due(tiers, place);
         fore_disk_refresh(tiers->each[place].disk);
@@ -178,6 +180,7 @@ void *fore_warden_run(void *argument)
         pthread_mutex_unlock(&tiers->shared.lock);
     }
 
+    fore_tiers_catch_up(tiers);
     save(tiers, &saving);
     return NULL;
 }
