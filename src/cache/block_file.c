@@ -2,8 +2,13 @@
 
 #include "cache/block_file.h"
 
+#include <sched.h>
+
 #include "base/file.h"
 #include "base/random.h"
+
+/* The kernel may copy a whole request without letting a reader have the core. */
+#define GENTLE_PAGES 4
 
 static uint64_t page_checksum(struct fore_block_name name, size_t page, const uint8_t *data)
 {
@@ -78,6 +83,19 @@ bool fore_block_file_read_range(int descriptor, struct fore_block_name name, uin
         size_t before_last = (page_count - 1) * FORE_PAGE_BYTES - skipped;
 
         memcpy(data + before_last, last_edge, length - before_last);
+    }
+    return true;
+}
+
+bool fore_block_file_read_gently(int descriptor, struct fore_block_name name, uint8_t *const *pages)
+{
+    size_t page_count = fore_page_count(name.length);
+
+    for (size_t first = 0; first < page_count; first += GENTLE_PAGES) {
+        if (!fore_block_file_read_pages(descriptor, name, first,
+                                        fore_min(GENTLE_PAGES, page_count - first), pages + first))
+            return false;
+        sched_yield();
     }
     return true;
 }

@@ -39,4 +39,8 @@ bool fore_block_file_read_pages(int descriptor, struct fore_block_name name, siz
 bool fore_block_file_read_range(int descriptor, struct fore_block_name name, uint64_t offset,
                                 uint64_t length, uint8_t *data);
 
+/* Reads all pages for work in the background: a few at a time, giving way to other threads. */
+bool fore_block_file_read_gently(int descriptor, struct fore_block_name name,
+                                 uint8_t *const *pages);
+
 #endif

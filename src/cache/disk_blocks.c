@@ -246,9 +246,9 @@ static bool prove(int descriptor, const struct fore_offer *offer)
         return false;
 
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_WILLNEED);
     errno = EIO;
-    return fore_block_file_read_pages(descriptor, name, 0, fore_page_count(name.length),
-                                      offer->proof_pages);
+    return fore_block_file_read_gently(descriptor, name, offer->proof_pages);
 }
 
 static bool sync_name(const struct fore_disk *disk, struct fore_block_name name)

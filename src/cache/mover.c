@@ -66,8 +66,7 @@ bool fore_mover_move(struct fore_tiers *tiers, const struct fore_holding *holdin
         offer.admission = fore_tiers_admission(tiers, to, name.length);
     tiers->moving_key = name.key.low;
 
-    bool is_sound =
-        fore_block_file_read_pages(descriptor, name, 0, fore_page_count(name.length), pages);
+    bool is_sound = fore_block_file_read_gently(descriptor, name, pages);
     bool moved = is_sound && fore_disk_store(target->disk, &offer) == FORE_DISK_STORED &&
                  hand_over(tiers, *holding, source, target->disk);
 
