@@ -128,7 +128,7 @@ FULL = Workload(
     epoch_blocks=10_000,
     epochs=10,
     scan=Scan(hot_blocks=2000, hot_reads=60_000),
-    migration=Migration(Objects(1, 128 * MIB), Objects(2, 384 * MIB), seconds=3, repeats=5),
+    migration=Migration(Objects(1, 128 * MIB), Objects(2, 384 * MIB), seconds=3, repeats=9),
     live=Live(Objects(1500, 256 * KIB), reads=12_000),
     block_counts=(100_000, 1_000_000, 10_000_000),
 )

@@ -99,9 +99,7 @@ static uint64_t ready_at_ns(struct fore_agenda *agenda, enum fore_errand_kind ki
 
     if (queue != NULL && queue->count == 0)
         return UINT64_MAX;
-    if (fore_errand_is_pressing(kind))
-        return now_ns + (uint64_t)wait_ns;
-    if (!in_hours && kind != FORE_ERRAND_REVIEW)
+    if (!in_hours && kind != FORE_ERRAND_REVIEW && !fore_errand_is_pressing(kind))
         return UINT64_MAX;
     if (kind == FORE_ERRAND_DRAIN && agenda->hot_tries > 0 && agenda->hot.count > 0)
         return UINT64_MAX;
@@ -163,8 +161,10 @@ void fore_agenda_finish(struct fore_agenda *agenda, struct fore_errand errand,
     struct fore_errand_queue *queue = queue_of(agenda, errand.kind);
 
     agenda->debt_ns += (double)cost_ns;
-    if (!fore_errand_is_pressing(errand.kind))
-        agenda->busy_debt_ns += (double)cost_ns;
+    agenda->busy_debt_ns +=
+        (double)cost_ns * (fore_errand_is_pressing(errand.kind)
+                               ? (double)FORE_PRESSING_BUSY_SHARE / FORE_BUSY_SHARE
+                               : 1);
 
     if (queue != NULL && outcome != FORE_MOVE_MADE_ROOM)
         fore_errand_queue_take(queue);

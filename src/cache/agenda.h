@@ -7,9 +7,11 @@
 
 #define FORE_AGENDA_ERRANDS 4096
 
-/* Reads that come closer together than this make a node busy. Moves by heat then get a share. */
+/* Reads that come closer together than this make a node busy. Moves then get one part in so
+ * many of the cap: those by heat, and those for pins and intents. */
 #define FORE_QUIET_NS UINT64_C(200000000)
 #define FORE_BUSY_SHARE 16
+#define FORE_PRESSING_BUSY_SHARE 4
 
 enum fore_errand_kind {
     FORE_ERRAND_PINNED,
@@ -21,7 +23,7 @@ enum fore_errand_kind {
     FORE_ERRAND_KINDS
 };
 
-/* Those that neither yield to reads nor keep to the hours. */
+/* Those that yield less to reads, and do not keep to the hours. */
 static inline bool fore_errand_is_pressing(enum fore_errand_kind kind)
 {
     return kind <= FORE_ERRAND_DECLARED;
@@ -58,7 +60,7 @@ struct fore_agenda {
     uint64_t read_ns;    /* when the last read came */
     uint64_t settled_ns; /* when the debts were last paid */
     double debt_ns;      /* the time that the moves so far take at the cap */
-    double busy_debt_ns; /* the same for moves by heat, which is paid more slowly while busy */
+    double busy_debt_ns; /* the same, weighted by kind, which is paid more slowly while busy */
 };
 
 /* False if the queue is full. A review finds what should have risen, sooner or later. */

@@ -350,7 +350,8 @@ static void moves_keep_to_the_cap_and_yield_to_reads_and_hours(void **state)
     assert_in_range(count_moves(FORE_ERRAND_HOT, false, true), 995, 1001);
     assert_in_range(count_moves(FORE_ERRAND_HOT, true, true), 60, 64);
     assert_int_equal(count_moves(FORE_ERRAND_HOT, false, false), 0);
-    assert_in_range(count_moves(FORE_ERRAND_DECLARED, true, false), 995, 1001);
+    assert_in_range(count_moves(FORE_ERRAND_DECLARED, false, false), 995, 1001);
+    assert_in_range(count_moves(FORE_ERRAND_DECLARED, true, false), 245, 252);
 }
 
 static void a_burst_that_never_ends_leaves_turns_to_hot_blocks(void **state)
