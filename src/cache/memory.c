@@ -151,6 +151,12 @@ static bool awaits_its_reader(const struct fore_block *block)
            (block->unread_bytes == block->name.length ? READER_PATIENCE_NS : PIECE_PATIENCE_NS);
 }
 
+/* Guesses at the next small object are often wrong. They yield to reads, if not to more guesses. */
+static bool is_part_of_a_stream(const struct fore_block *block)
+{
+    return block->object->size_bytes > FORE_BLOCK_BYTES && awaits_its_reader(block);
+}
+
 static bool is_further_ahead(const struct fore_block *block, const struct fore_block *other)
 {
     bool is_begun = block->unread_bytes < block->name.length;
@@ -166,7 +172,9 @@ static bool may_give_way(const struct fore_block *victim, const struct fore_bloc
         return false;
 
     /* A node's folders turn blocks away, and those must not keep RAM from the ones in use. */
-    bool is_used_up = victim->object->cache->tiering != NULL && victim->unread_bytes == 0;
+    bool is_used_up =
+        victim->object->cache->tiering != NULL &&
+        (victim->unread_bytes == 0 || (victim->offered && !is_part_of_a_stream(victim)));
 
     if (claim == FORE_ROOM_SPARE)
         return (victim->on_disk || is_used_up) && victim->intents == 0;
@@ -215,7 +223,7 @@ static struct fore_block *choose_victim(const struct fore_block *newcomer,
         if (!may_give_way(block, newcomer, claim))
             continue;
 
-        if (awaits_its_reader(block)) {
+        if (is_part_of_a_stream(block)) {
             if (furthest_ahead == NULL || is_further_ahead(block, furthest_ahead))
                 furthest_ahead = block;
             continue;
