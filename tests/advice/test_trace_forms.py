@@ -146,7 +146,7 @@ AMBIGUOUS_MARK = "time;key;size\n1.250;a;5\n2.500;a;5\n"
         (AMBIGUOUS_DATES, 'line 2: the time "01/02/2027 10:00" may start with the day or'),
         ("13/01/2027,a,5\n01/13/2027,a,5\n", 'line 2: the time "01/13/2027" starts with the month'),
         (AMBIGUOUS_MARK, 'line 2: the time "1.250" may have decimals or thousands'),
-        (gzip.compress(b"1,a,5\n"), "run gzip -dc FILE | forefeed simulate tiers -"),
+        (gzip.compress(b"1,a,5\n", mtime=0), "run gzip -dc FILE | forefeed simulate tiers -"),
         (lzma.compress(b"1,a,5\n"), "run xz -dc FILE"),
         (b"PK\3\4", "a workbook or a zip file; save the trace as CSV"),
         (b"\x7fELF\2\1\1\0\0", "it is not text"),
