@@ -126,7 +126,7 @@ static bool describe(const json_t *entry, struct fore_object_info *info)
     if (!json_is_integer(length) || json_integer_value(length) < 0)
         return false;
 
-    info->size_bytes = (uint64_t)json_integer_value(length);
+    *info = (struct fore_object_info){.size_bytes = (uint64_t)json_integer_value(length)};
     info->modified_ns = modified_ms > 0 ? (uint64_t)modified_ms * FORE_MILLISECOND_NS : 0;
     snprintf(info->version, sizeof info->version, "%" PRIu64 "-%lld-%lld", info->size_bytes,
              modified_ms, json_integer_value(json_object_get(entry, "fileId")));
