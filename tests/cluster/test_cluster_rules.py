@@ -6,7 +6,9 @@ from support.places import BucketPlace, FolderPlace
 from support.tiered import MIB, fill, read_all
 
 
-def test_one_member_moves_each_object_and_all_serve_it(make_cluster, bucket, tmp_path):
+def test_one_member_moves_each_object_and_all_serve_it(bucket, make_cluster, tmp_path):
+    """The bucket comes first, so that the members have stopped writing before it is removed."""
+
     def deeds():
         return [deed for node in cluster for deed in node.events("lifecycle")]
 
