@@ -150,15 +150,6 @@ static void drop(void *context, const struct fore_resident *resident)
     pthread_mutex_unlock(&tiers->shared.lock);
 }
 
-static uint32_t minute_of_day(void)
-{
-    time_t now = time(NULL);
-    struct tm local = {0};
-
-    localtime_r(&now, &local);
-    return (uint32_t)(local.tm_hour * 60 + local.tm_min);
-}
-
 /* Needs the lock, and lets go of it in between. */
 static void run_errand(struct mover *mover, struct fore_errand errand, bool in_hours)
 {
@@ -206,8 +197,7 @@ static void work(struct mover *mover)
         uint64_t again_at_ns = UINT64_MAX;
 
         /* Until the history is loaded, hot blocks would look cold. */
-        bool in_hours = tiers->is_loaded &&
-                        fore_migration_is_in_hours(&tiers->settings.migration, minute_of_day());
+        bool in_hours = tiers->is_loaded && fore_migration_runs_now(&tiers->settings.migration);
 
         if (!is_surveying(tiers) &&
             fore_agenda_next(tiers->agenda, now_ns, in_hours, &errand, &again_at_ns)) {

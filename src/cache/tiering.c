@@ -4,6 +4,7 @@
 #include "cache/tiering.h"
 
 #include "base/clock.h"
+#include "cache/agenda.h"
 #include "cache/block.h"
 #include "cache/spill.h"
 
@@ -24,6 +25,15 @@ void fore_tiering_settings_init(struct fore_tiering_settings *settings)
 double fore_folder_default_price(size_t place)
 {
     return place == 0 ? SSD_PRICE : HARD_DISK_PRICE;
+}
+
+bool fore_migration_runs_now(const struct fore_migration_settings *migration)
+{
+    time_t now = time(NULL);
+    struct tm local = {0};
+
+    localtime_r(&now, &local);
+    return fore_migration_is_in_hours(migration, (uint32_t)(local.tm_hour * 60 + local.tm_min));
 }
 
 void fore_cache_retune(struct fore_cache *cache, const struct fore_tiering_settings *settings)

@@ -30,6 +30,9 @@ struct fore_migration_settings {
     uint32_t until_minute;
 };
 
+/* Whether the local time is within its hours. */
+bool fore_migration_runs_now(const struct fore_migration_settings *migration);
+
 struct fore_tiering_settings {
     /* With none, there is the one folder that the cache's settings name. */
     struct fore_folder_settings folders[FORE_FOLDERS_MAX];

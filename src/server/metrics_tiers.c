@@ -2,18 +2,6 @@
 
 #include "server/metrics_tiers.h"
 
-#include <time.h>
-
-#include "cache/agenda.h"
-
-static bool migrates_now(const struct fore_migration_settings *migration)
-{
-    struct tm local = {0};
-
-    localtime_r(&(time_t){time(NULL)}, &local);
-    return fore_migration_is_in_hours(migration, (uint32_t)(local.tm_hour * 60 + local.tm_min));
-}
-
 void fore_metrics_measure_tiers(const struct fore_tiering_report *report,
                                 const struct fore_tiering_settings *settings,
                                 struct fore_tier_figures *figures)
@@ -25,7 +13,7 @@ void fore_metrics_measure_tiers(const struct fore_tiering_report *report,
                                                 tier->capacity_bytes};
     }
 
-    if (settings->folder_count > 1 && migrates_now(&settings->migration))
+    if (settings->folder_count > 1 && fore_migration_runs_now(&settings->migration))
         figures[1].resting_bytes =
             (uint64_t)((double)figures[1].resting_bytes * (1 - settings->policy.reserve));
 }
