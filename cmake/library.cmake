@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 # What only the command needs, such as the HTTP server's TLS library, stays out of a trainer.
 get_property(layers GLOBAL PROPERTY forefeed_layers)
-list(FILTER layers EXCLUDE REGEX "^fore_(advice|namespace|cluster|lifecycle|server|mount)$")
+list(FILTER layers EXCLUDE REGEX "^fore_(advice|evidence|doctor|namespace|cluster|lifecycle|server|mount)$")
 add_library(forefeed SHARED)
 
 foreach(layer ${layers})

@@ -14,7 +14,7 @@ ROWS = [
     ["net", "transform"],
     ["store"],
     ["cache"],
-    ["dataset", "namespace", "advice"],
+    ["dataset", "namespace", "advice", "evidence"],
     ["cluster"],
     ["loader", "checkpoint", "array", "doctor"],
     ["sites", "lifecycle"],

@@ -1,0 +1,23 @@
+/* Statistics that a few wild values do not move. Pure. NaN stands for a missing value, and is also
+ * the answer where there are too few. */
+
+#ifndef FORE_MODEL_ROBUST_H
+#define FORE_MODEL_ROBUST_H
+
+#include <stddef.h>
+
+/* Interpolated, in linear time. Reorders the values. */
+double fore_quantile(double *values, size_t count, double share);
+
+static inline double fore_median(double *values, size_t count)
+{
+    return fore_quantile(values, count, 0.5);
+}
+
+/* The median distance from the centre, scaled to a normal deviation. Overwrites the values. */
+double fore_robust_deviation(double *values, size_t count, double centre);
+
+/* Pearson's, over the places that both have. */
+double fore_correlation(const double *first, const double *second, size_t count);
+
+#endif
