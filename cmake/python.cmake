@@ -28,6 +28,7 @@ foreach(source ${python_sources})
 endforeach()
 
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/forefeed/checkpoints ${package}/checkpoints SYMBOLIC)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/forefeed/learning ${package}/learning SYMBOLIC)
 file(
   CREATE_LINK ${CMAKE_SOURCE_DIR}/python/_forefeed_command.py ${package}/../_forefeed_command.py
   SYMBOLIC

@@ -1,0 +1,1 @@
+"""Fits the models of `forefeed doctor`. C makes their examples, and C evaluates them."""
