@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+#define FORE_SERIES_MAX 2000000
+
 struct fore_reading {
     double seconds; /* since 1970, or since any one moment */
     double value;   /* may be NaN or infinite */
@@ -33,9 +35,25 @@ FORE_MUST_USE enum fore_status fore_metrics_series(struct fore_metrics *metrics,
                                                    struct fore_metric_series **series,
                                                    struct fore_error *error);
 
+/* Appends a reading. Its time must be finite. */
+FORE_MUST_USE enum fore_status fore_series_add(struct fore_metric_series *series, double seconds,
+                                               double value, struct fore_error *error);
+
 /* Puts readings that were appended in any order in order. Of two at one time, the later stays. */
 void fore_metrics_settle(struct fore_metrics *metrics);
 
+/* Of settled metrics. A series that has no readings left goes too. */
 void fore_metrics_forget_before(struct fore_metrics *metrics, double seconds);
+
+static inline size_t fore_metrics_count(const struct fore_metrics *metrics)
+{
+    return FORE_ITEM_COUNT(metrics->series, struct fore_metric_series);
+}
+
+static inline struct fore_metric_series *fore_metrics_at(const struct fore_metrics *metrics,
+                                                         size_t place)
+{
+    return &FORE_ITEMS(metrics->series, struct fore_metric_series)[place];
+}
 
 #endif
