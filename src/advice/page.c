@@ -4,6 +4,7 @@
 
 #include "advice/plot.h"
 #include "advice/wording.h"
+#include "format/html.h"
 #include "format/xml.h"
 
 /* page.css, which the build turns into an array. */
@@ -21,22 +22,6 @@ static const struct {
     {"Bytes fetched and moved", FORE_QUANTITY_HOT_BYTES, FORE_QUANTITY_TRAFFIC},
     {"Hot-tier hit rate for the money", FORE_QUANTITY_COST, FORE_QUANTITY_HOT_HIT_RATE},
 };
-
-static void render_head(const char *trace_name, struct fore_buffer *page)
-{
-    fore_buffer_print(page,
-                      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                      "<meta http-equiv=\"Content-Security-Policy\" "
-                      "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-                      "<title>Simulated tiers for ");
-    fore_xml_escape(page, trace_name);
-
-    fore_buffer_print(page, "</title>\n<style>\n%s</style>\n<main>\n<h1>Simulated tiers for ",
-                      (const char *)fore_advice_style);
-    fore_xml_escape(page, trace_name);
-    fore_buffer_print(page, "</h1>\n");
-}
 
 static void render_summary(const struct fore_advice *advice, struct fore_buffer *page)
 {
@@ -87,7 +72,7 @@ static void render_table(const struct fore_advice *advice, struct fore_buffer *p
 void fore_advice_render_page(const struct fore_advice *advice, const char *trace_name,
                              struct fore_buffer *page)
 {
-    render_head(trace_name, page);
+    fore_html_begin(page, "Simulated tiers for ", trace_name, (const char *)fore_advice_style);
     render_summary(advice, page);
     fore_plot_draw_legend(advice, page);
     fore_buffer_print(page, "<div class=\"plots\">\n");
@@ -97,5 +82,5 @@ void fore_advice_render_page(const struct fore_advice *advice, const char *trace
 
     fore_buffer_print(page, "</div>\n");
     render_table(advice, page);
-    fore_buffer_print(page, "</main>\n</html>\n");
+    fore_html_end(page);
 }

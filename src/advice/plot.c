@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "advice/wording.h"
+#include "format/axis.h"
 
 #define WIDTH 560
 #define HEIGHT 320
@@ -70,26 +71,11 @@ static struct fore_short_text label_of(double value, enum fore_quantity quantity
     return label;
 }
 
-/* The least of 1, 2 or 5 times a power of ten that is not below the value. */
-static double round_number_from(double value)
-{
-    double power = pow(10, floor(log10(value)));
-    double leading = value / power / (1 + 1e-9);
-
-    return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);
-}
-
-/* Long times are labelled in minutes, hours or days. */
 static double step_from(double value, enum fore_quantity quantity)
 {
-    static const double units[] = {86400, 3600, 60};
     bool is_time = quantity == FORE_QUANTITY_LATENCY || quantity == FORE_QUANTITY_GPU_TIME;
 
-    for (size_t i = 0; is_time && i < FORE_COUNT_OF(units); i++) {
-        if (value > units[i] / 3)
-            return units[i] * round_number_from(value / units[i]);
-    }
-    return round_number_from(value);
+    return is_time ? fore_axis_round_seconds(value) : fore_axis_round(value);
 }
 
 static void fit_scales(struct plot *plot)
@@ -126,30 +112,23 @@ static double y_of(const struct plot *plot, double value)
 
 static void draw_axes(const struct plot *plot)
 {
+    static const struct fore_axis_frame frame = {LEFT, RIGHT, TOP, BOTTOM};
     double labelled_x = -INFINITY;
 
-    for (int i = 0; i <= (int)lround(plot->topmost / plot->step); i++) {
-        double y = y_of(plot, i * plot->step);
+    for (int i = 0; i <= (int)lround(plot->topmost / plot->step); i++)
+        fore_axis_draw_level(plot->page, &frame, y_of(plot, i * plot->step),
+                             label_of(i * plot->step, plot->up).text);
 
-        fore_buffer_print(plot->page,
-                          "<path class=\"grid\" d=\"M%g %.1fH%g\"/>"
-                          "<text x=\"%g\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n",
-                          LEFT, y, RIGHT, LEFT - 8, y + 4, label_of(i * plot->step, plot->up).text);
-    }
-
-    double value = round_number_from(plot->leftmost);
+    double value = fore_axis_round(plot->leftmost);
 
     while (value < plot->rightmost) {
         double x = x_of(plot, value);
 
         if (x - labelled_x >= LABEL_SPACING) {
             labelled_x = x;
-            fore_buffer_print(plot->page,
-                              "<path class=\"grid\" d=\"M%.1f %gV%g\"/>"
-                              "<text x=\"%.1f\" y=\"%g\" text-anchor=\"middle\">%s</text>\n",
-                              x, TOP, BOTTOM, x, BOTTOM + 18, label_of(value, plot->across).text);
+            fore_axis_draw_upright(plot->page, &frame, x, label_of(value, plot->across).text);
         }
-        value = round_number_from(value * RATIO_MARGIN);
+        value = fore_axis_round(value * RATIO_MARGIN);
     }
 
     fore_buffer_print(plot->page, "<text x=\"%g\" y=\"%d\" text-anchor=\"middle\">%s</text>\n",

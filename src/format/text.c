@@ -56,6 +56,45 @@ bool fore_text_is_utf8(struct fore_view text)
     return valid_prefix_bytes(text) == text.length;
 }
 
+void fore_text_append_mended(struct fore_buffer *out, struct fore_view text)
+{
+    while (text.length > 0) {
+        size_t valid = valid_prefix_bytes(text);
+        size_t used = valid + (valid < text.length);
+
+        fore_buffer_append(out, text.data, valid);
+        if (valid < text.length)
+            fore_buffer_print(out, "\xef\xbf\xbd");
+
+        text = (struct fore_view){text.data + used, text.length - used};
+    }
+}
+
+static bool is_steering(uint32_t code)
+{
+    return code < ' ' || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void fore_text_append_visible(struct fore_buffer *out, struct fore_view text)
+{
+    for (size_t at = 0; at < text.length;) {
+        const uint8_t *start = text.data + at;
+        size_t length = *start < 0x80 ? 1 : character_bytes(start, text.length - at);
+        uint32_t code = length > 1 ? *start & (0x7fU >> length) : *start;
+
+        for (size_t i = 1; i < length; i++)
+            code = code << 6 | (start[i] & 0x3fU);
+
+        if (length > 0 && !is_steering(code))
+            fore_buffer_append(out, start, length);
+        else
+            fore_buffer_print(out, length > 1 ? "\\u%04x" : "\\x%02x", code);
+
+        at += fore_max(length, 1);
+    }
+}
+
 size_t fore_text_mark_bytes(struct fore_view text)
 {
     return text.length >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;

@@ -7,6 +7,13 @@
 
 bool fore_text_is_utf8(struct fore_view text);
 
+/* Each byte that is not UTF-8 becomes U+FFFD. */
+void fore_text_append_mended(struct fore_buffer *out, struct fore_view text);
+
+/* Spells out, as \x1b or \u202e, such bytes and the characters that steer a terminal or turn the
+ * direction of writing. */
+void fore_text_append_visible(struct fore_buffer *out, struct fore_view text);
+
 /* 3 if the text starts with UTF-8's byte order mark, else 0. */
 size_t fore_text_mark_bytes(struct fore_view text);
 

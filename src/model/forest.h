@@ -27,7 +27,8 @@ struct fore_forest {
 
 void fore_forest_fini(struct fore_forest *forest);
 
-/* The mean of the trees' probabilities, with each threshold moved by its feature's shift. */
+/* The mean of the trees' probabilities, with each threshold moved by its feature's shift.
+ * `shifts` may be NULL. A feature that is NaN lies above every threshold. */
 double fore_forest_answer(const struct fore_forest *forest, const float *features,
                           const float *shifts);
 
