@@ -3,13 +3,13 @@
 #ifndef FORE_DOCTOR_MINDER_H
 #define FORE_DOCTOR_MINDER_H
 
+#include <stdio.h>
+
 #include "doctor/diagnosis.h"
+#include "doctor/machine_model.h"
 #include "evidence/metrics.h"
 
 #define FORE_CONTINUITY_SECONDS 240
-
-/* The VAEs and the order of metrics, from `forefeed learn machines`. */
-struct fore_machine_model;
 
 struct fore_minder_options {
     const struct fore_machine_model *model; /* or NULL, for robust statistics */
@@ -17,15 +17,15 @@ struct fore_minder_options {
     bool is_live;                           /* report only what is still going on */
 };
 
-FORE_MUST_USE enum fore_status fore_machine_model_parse(struct fore_view text,
-                                                        struct fore_machine_model **model,
-                                                        struct fore_error *error);
-void fore_machine_model_close(struct fore_machine_model *model);
-
 /* A finding's curve has the metric's name as its title. */
 FORE_MUST_USE enum fore_status fore_minder_examine(const struct fore_metrics *metrics,
                                                    const struct fore_minder_options *options,
                                                    struct fore_diagnosis *diagnosis,
                                                    struct fore_error *error);
+
+/* JSON Lines, with the aligned and normalised windows of one machine and metric in each. */
+FORE_MUST_USE enum fore_status fore_minder_write_windows(const struct fore_metrics *metrics,
+                                                         const struct fore_minder_options *options,
+                                                         FILE *stream, struct fore_error *error);
 
 #endif

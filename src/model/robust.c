@@ -57,6 +57,18 @@ static void select_place(double *values, size_t count, size_t place)
     }
 }
 
+double fore_mean(const double *values, size_t count)
+{
+    double sum = 0;
+    size_t present = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        sum += isnan(values[i]) ? 0 : values[i];
+        present += (size_t)!isnan(values[i]);
+    }
+    return present > 0 ? sum / (double)present : NAN;
+}
+
 double fore_quantile(double *values, size_t count, double share)
 {
     size_t present = move_missing_last(values, count);

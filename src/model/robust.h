@@ -6,6 +6,8 @@
 
 #include <stddef.h>
 
+double fore_mean(const double *values, size_t count);
+
 /* Interpolated, in linear time. Reorders the values. */
 double fore_quantile(double *values, size_t count, double share);
 

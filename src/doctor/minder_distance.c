@@ -1,0 +1,308 @@
+/* A score is a window's distance from the machines' median, divided by the largest of: their
+ * spread now, their usual spread, what noise alone would give, and a floor. So neither a few
+ * machines that agree by chance nor many that are identical make a small difference look large. */
+
+#include "doctor/minder_distance.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "model/robust.h"
+
+/* To stand out, a machine must differ by this share of the metric's level. */
+#define LEAST_SHARE 0.05
+
+/* Its movement must also exceed its peers' by this many times theirs. */
+#define LEAST_UNREST_RATIO 2.0
+
+/* Clocks may be off by this much, so what the metric changes in that time is no difference. */
+#define SKEW_SECONDS 30.0
+
+/* A normal deviation, over the mean distance between two draws. */
+#define DEVIATIONS_PER_MEAN_STEP 0.886
+
+/* The MAD of n values is too small by about (n - this) / n. */
+#define SMALL_SAMPLE_BIAS 0.8
+
+#define WINDOW_UNITS_MAX 16.0
+
+/* What is needed only on the way. All but `scratch` have a value for each cell. */
+struct workings {
+    double *scratch;
+    double *floors;
+    double *spreads;
+    double *trend;
+};
+
+/* A window needs half of its cells. */
+static void average_windows(const struct fore_panel *panel, const double *cells, double *means)
+{
+    size_t before = panel->window_cells / 2;
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++) {
+        size_t end = fore_min(cell + panel->window_cells - before, panel->cell_count);
+        size_t present = 0;
+        double sum = 0;
+
+        for (size_t i = cell < before ? 0 : cell - before; i < end; i++) {
+            present += (size_t)!isnan(cells[i]);
+            sum += isnan(cells[i]) ? 0 : cells[i];
+        }
+
+        means[cell] = 2 * present >= panel->window_cells ? sum / (double)present : NAN;
+    }
+}
+
+/* Returns the median, which is NaN where there are too few machines. */
+static double centre_column(const struct fore_panel *panel, double *table, size_t cell,
+                            double *column)
+{
+    size_t present = fore_panel_column(panel, table, cell, column);
+    double centre = present >= FORE_PEERS_MIN ? fore_median(column, panel->row_count) : NAN;
+
+    for (size_t row = 0; row < panel->row_count; row++)
+        table[row * panel->cell_count + cell] -= centre;
+
+    return centre;
+}
+
+static double spread_of_column(const struct fore_panel *panel, const double *table, size_t cell,
+                               double *column)
+{
+    double present = (double)fore_panel_column(panel, table, cell, column);
+
+    return fore_robust_deviation(column, panel->row_count, 0) * present /
+           (present - SMALL_SAMPLE_BIAS);
+}
+
+static double median_of_cells(const struct fore_panel *panel, const double *cells, double *scratch)
+{
+    for (size_t cell = 0; cell < panel->cell_count; cell++)
+        scratch[cell] = fabs(cells[cell]);
+
+    return fore_median(scratch, panel->cell_count);
+}
+
+static void find_residuals(struct fore_distances *distances, double *scratch)
+{
+    const struct fore_panel *panel = distances->panel;
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        const double *values = &panel->values[row * panel->cell_count];
+        double *residuals = &distances->residuals[row * panel->cell_count];
+
+        for (size_t cell = 0; cell < panel->cell_count; cell++) {
+            if (distances->aspect == FORE_ASPECT_LEVEL)
+                residuals[cell] = values[cell];
+            else
+                residuals[cell] = cell > 0 ? fabs(values[cell] - values[cell - 1]) : NAN;
+        }
+    }
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++)
+        distances->centres[cell] = centre_column(panel, distances->residuals, cell, scratch);
+}
+
+/* A typical machine's. The mean step sees noise that the MAD does not, such as that of a GPU whose
+ * duty is mostly 100 and sometimes 0. */
+static double measure_noise(const struct fore_distances *distances, double *scratch)
+{
+    const struct fore_panel *panel = distances->panel;
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        const double *residuals = &distances->residuals[row * panel->cell_count];
+        double sum = 0;
+        double count = 0;
+
+        for (size_t cell = 1; cell < panel->cell_count; cell++) {
+            double step = fabs(residuals[cell] - residuals[cell - 1]);
+
+            sum += isnan(step) ? 0 : step;
+            count += !isnan(step);
+        }
+
+        scratch[row] = count > 0 ? sum / count : NAN;
+    }
+    return DEVIATIONS_PER_MEAN_STEP * fore_median(scratch, panel->row_count);
+}
+
+static double measure_level(const struct fore_panel *panel, double *scratch)
+{
+    for (size_t row = 0; row < panel->row_count; row++)
+        scratch[row] = fabs(fore_mean(&panel->values[row * panel->cell_count], panel->cell_count));
+
+    return fore_median(scratch, panel->row_count);
+}
+
+static void find_floors(const struct fore_distances *distances, double least_difference,
+                        const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
+    const double *trend = workings->trend;
+    double least = fmax(least_difference, LEAST_SHARE * measure_level(panel, workings->scratch));
+    double share = distances->aspect == FORE_ASPECT_LEVEL ? LEAST_SHARE : LEAST_UNREST_RATIO;
+    double skew_cells = fmin(SKEW_SECONDS / panel->step_seconds, 2);
+
+    average_windows(panel, distances->centres, workings->trend);
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++) {
+        double change = trend[fore_min(cell + 1, panel->cell_count - 1)] - trend[cell - (cell > 0)];
+        double floor = fmax(least, share * fabs(trend[cell]));
+
+        floor = fmax(floor, skew_cells * fabs(change));
+        workings->floors[cell] = fmax(floor / FORE_SCORE_APART, FLT_MIN);
+    }
+}
+
+static void choose_unit(struct fore_distances *distances, double noise,
+                        const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++) {
+        double spread = spread_of_column(panel, distances->residuals, cell, workings->scratch);
+
+        workings->spreads[cell] = fmax(spread, workings->floors[cell]);
+    }
+
+    distances->unit = fmax(noise, median_of_cells(panel, workings->spreads, workings->scratch));
+}
+
+size_t fore_distances_window(const struct fore_distances *distances, size_t row, size_t first,
+                             float window[FORE_VAE_WINDOW])
+{
+    size_t cell_count = distances->panel->cell_count;
+    const double *residuals = &distances->residuals[row * cell_count];
+    size_t present = 0;
+    float sum = 0;
+
+    for (size_t i = 0; i < FORE_VAE_WINDOW; i++) {
+        double units = first + i < cell_count ? residuals[first + i] / distances->unit : NAN;
+
+        window[i] = NAN;
+
+        if (!isnan(units)) {
+            window[i] = (float)fmax(fmin(units, WINDOW_UNITS_MAX), -WINDOW_UNITS_MAX);
+            sum += window[i];
+            present++;
+        }
+    }
+
+    for (size_t i = 0; i < FORE_VAE_WINDOW; i++) {
+        if (isnan(window[i]))
+            window[i] = sum / (float)fore_max(present, 1);
+    }
+    return present;
+}
+
+static void denoise_row(const struct fore_distances *distances, size_t row,
+                        const struct fore_vae *vae, double *cells)
+{
+    size_t cell_count = distances->panel->cell_count;
+    const double *residuals = &distances->residuals[row * cell_count];
+
+    for (size_t first = 0; first < cell_count; first += FORE_VAE_WINDOW) {
+        float window[FORE_VAE_WINDOW];
+        float denoised[FORE_VAE_WINDOW];
+
+        fore_distances_window(distances, row, first, window);
+        fore_vae_denoise(vae, window, denoised);
+
+        for (size_t cell = first; cell < fore_min(first + FORE_VAE_WINDOW, cell_count); cell++)
+            cells[cell] = isnan(residuals[cell]) ? NAN : denoised[cell - first] * distances->unit;
+    }
+}
+
+static void find_scores(const struct fore_distances *distances, double noise,
+                        const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++) {
+        centre_column(panel, distances->scores, cell, workings->scratch);
+        workings->spreads[cell] =
+            spread_of_column(panel, distances->scores, cell, workings->scratch);
+    }
+
+    double usual_spread = median_of_cells(panel, workings->spreads, workings->scratch);
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        double *scores = &distances->scores[row * panel->cell_count];
+        double interval = fmax(panel->rows[row].interval_seconds, panel->step_seconds);
+        double readings = fmax((double)panel->window_cells * panel->step_seconds / interval, 1);
+        double least = fmax(usual_spread, noise / sqrt(readings));
+
+        for (size_t cell = 0; cell < panel->cell_count; cell++)
+            scores[cell] /= fmax(least, fmax(workings->spreads[cell], workings->floors[cell]));
+    }
+}
+
+static void measure(struct fore_distances *distances, double least_difference,
+                    const struct fore_vae *vae, const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
+
+    find_residuals(distances, workings->scratch);
+    find_floors(distances, least_difference, workings);
+
+    double noise = measure_noise(distances, workings->scratch);
+
+    if (distances->aspect == FORE_ASPECT_LEVEL)
+        choose_unit(distances, noise, workings);
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        const double *cells = &distances->residuals[row * panel->cell_count];
+
+        if (vae != NULL) {
+            denoise_row(distances, row, vae, workings->scratch);
+            cells = workings->scratch;
+        }
+
+        average_windows(panel, cells, &distances->scores[row * panel->cell_count]);
+    }
+
+    find_scores(distances, noise, workings);
+}
+
+enum fore_status fore_distances_init(struct fore_distances *distances,
+                                     const struct fore_panel *panel, enum fore_aspect aspect,
+                                     double least_difference, const struct fore_vae *vae,
+                                     struct fore_error *error)
+{
+    size_t cells = panel->cell_count;
+    double *room = calloc(3 * cells + fore_max(cells, panel->row_count), sizeof *room);
+
+    *distances = (struct fore_distances){
+        .panel = panel,
+        .aspect = aspect,
+        .centres = calloc(cells, sizeof(double)),
+        .residuals = calloc(panel->row_count * cells, sizeof(double)),
+        .scores = calloc(panel->row_count * cells, sizeof(double)),
+    };
+
+    bool has_room = room != NULL && distances->centres != NULL && distances->residuals != NULL &&
+                    distances->scores != NULL;
+
+    if (has_room) {
+        struct workings workings = {
+            .floors = room,
+            .spreads = &room[cells],
+            .trend = &room[2 * cells],
+            .scratch = &room[3 * cells],
+        };
+
+        measure(distances, least_difference, aspect == FORE_ASPECT_LEVEL ? vae : NULL, &workings);
+    }
+
+    free(room);
+    return has_room ? FORE_OK : fore_fail_memory(error);
+}
+
+void fore_distances_fini(struct fore_distances *distances)
+{
+    free(distances->centres);
+    free(distances->residuals);
+    free(distances->scores);
+    *distances = (struct fore_distances){0};
+}
