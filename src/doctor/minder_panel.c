@@ -93,8 +93,12 @@ static void choose_span(struct fore_panel *panel, const struct fore_fleet *fleet
 
     double last = fore_quantile(scratch, count, 1 - second);
 
-    for (size_t i = 0; i < count; i++)
-        scratch[i] = (double)FORE_ITEM_COUNT(series[i].source->readings, struct fore_reading);
+    for (size_t i = 0; i < count; i++) {
+        size_t reading_count;
+
+        readings_of(&series[i], &reading_count);
+        scratch[i] = (double)reading_count;
+    }
 
     size_t allowed =
         fore_max(CELLS_ALWAYS_ALLOWED, CELLS_PER_READING_MAX * (size_t)fore_median(scratch, count));
