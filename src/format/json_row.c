@@ -271,3 +271,15 @@ enum fore_status fore_json_row_parse(struct fore_view text, struct fore_row *row
                          parser.fault);
     return row->bytes.failed ? fore_fail_memory(error) : FORE_OK;
 }
+
+enum fore_status fore_json_string_decode(struct fore_view string, struct fore_buffer *text,
+                                         struct fore_error *error)
+{
+    struct parser parser = {.at = string.data, .end = string.data + string.length};
+
+    if (!take_string(&parser, text))
+        return fore_fail(error, FORE_CORRUPT, "%s",
+                         parser.fault != NULL ? parser.fault : "a string is not closed");
+
+    return text->failed ? fore_fail_memory(error) : FORE_OK;
+}

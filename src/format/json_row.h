@@ -13,4 +13,9 @@
 FORE_MUST_USE enum fore_status fore_json_row_parse(struct fore_view text, struct fore_row *row,
                                                    size_t *used, struct fore_error *error);
 
+/* Appends what a string says. It is given from after its opening quote, to its closing one. */
+FORE_MUST_USE enum fore_status fore_json_string_decode(struct fore_view string,
+                                                       struct fore_buffer *text,
+                                                       struct fore_error *error);
+
 #endif

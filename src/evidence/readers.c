@@ -1,0 +1,20 @@
+/* Every kind of file that the doctor reads. The first that recognises a file has it. */
+
+#include "evidence/reader.h"
+
+static const struct fore_evidence_reader *const readers[] = {
+    NULL,
+};
+
+const struct fore_evidence_reader *fore_evidence_reader_find(struct fore_evidence_file *file,
+                                                             struct fore_view head)
+{
+    for (const struct fore_evidence_reader *const *reader = readers; *reader != NULL; reader++) {
+        file->rank = FORE_NO_RANK;
+
+        if ((*reader)->recognise(file, head) &&
+            (file->rank < FORE_RANKS_MAX || file->rank == FORE_NO_RANK))
+            return *reader;
+    }
+    return NULL;
+}
