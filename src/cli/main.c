@@ -40,6 +40,7 @@ static const struct command *const commands[] = {
     &hint_command,
     &simulate_restore_command,
     &simulate_tiers_command,
+    &simulate_job_command,
     &status_command,
     &drain_command,
 };
