@@ -16,6 +16,7 @@ static void series_fini(struct fore_metric_series *series)
     free(series->metric);
     free(series->machine);
     free(series->part);
+    free(series->address);
     fore_buffer_fini(&series->readings);
 }
 

@@ -15,8 +15,9 @@ struct fore_reading {
 /* One metric of one machine, or of one of its parts, such as a GPU, a core or a port. */
 struct fore_metric_series {
     char *metric; /* with the labels that say what is measured: node_cpu_seconds_total{mode=idle} */
-    char *machine; /* without a port */
+    char *machine; /* without a port, once the metrics are tidied */
     char *part;    /* the labels that say where, such as gpu=3; may be empty */
+    char *address; /* where it was scraped, if the machine has another name; or NULL */
     bool is_counter;
     struct fore_buffer readings; /* in order of time, and no time twice */
 };

@@ -2,7 +2,12 @@
 
 #include "evidence/reader.h"
 
+#include "evidence/metric_files.h"
+
 static const struct fore_evidence_reader *const readers[] = {
+    &fore_range_reader,
+    &fore_scrape_reader,
+    &fore_metric_table_reader,
     NULL,
 };
 

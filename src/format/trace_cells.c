@@ -166,6 +166,19 @@ enum fore_status fore_trace_cells_refuse(const struct fore_trace_cells *cells,
                      FORE_VIEW_ARGUMENTS(cell), cause);
 }
 
+static enum fore_status refuse_doubt(const struct fore_trace_cells *cells,
+                                     const struct fore_row *row, enum fore_trace_role role,
+                                     const char *cause, const char *option,
+                                     struct fore_error *error)
+{
+    enum fore_status status = fore_trace_cells_refuse(cells, row, role, cause, error);
+
+    fore_error_append(error, "; %s",
+                      cells->is_without_options ? "write the times as 2027-01-02 13:04:05"
+                                                : option);
+    return status;
+}
+
 /* The column's own, or else another's, or else that of the countries that separate with commas. */
 static char surveyed_mark(const struct fore_trace_cells *cells, enum fore_trace_role role)
 {
@@ -190,9 +203,8 @@ static enum fore_status settle(struct fore_trace_cells *cells, const struct fore
 
         mark = surveyed_mark(cells, role);
         if (mark == 0)
-            return fore_trace_cells_refuse(
-                cells, row, role,
-                "may have decimals or thousands; give --decimal point or --decimal comma", error);
+            return refuse_doubt(cells, row, role, "may have decimals or thousands",
+                                "give --decimal point or --decimal comma", error);
     }
 
     fore_numeral_settle(numeral, mark);
@@ -252,10 +264,9 @@ static enum fore_status read_date(struct fore_trace_cells *cells, const struct f
 
         order = cells->survey.date_order;
         if (order == FORE_DATE_ORDER_UNKNOWN && cells->survey.date_order_matters)
-            return fore_trace_cells_refuse(cells, row, role,
-                                           "may start with the day or the month, and no row says "
-                                           "which; give --dates day-first or --dates month-first",
-                                           error);
+            return refuse_doubt(cells, row, role,
+                                "may start with the day or the month, and no row says which",
+                                "give --dates day-first or --dates month-first", error);
     }
 
     *time_ns = date.readings[order == FORE_MONTH_FIRST];
@@ -309,8 +320,8 @@ static enum fore_status read_number(struct fore_trace_cells *cells, const struct
         numeral.whole -= DAY_OF_1970;
 
     if (unit_ns == 0 || !fore_numeral_scale(&numeral, unit_ns, time_ns))
-        return fore_trace_cells_refuse(
-            cells, row, role, "is no likely time; give --time-unit s, ms, us, ns or days", error);
+        return refuse_doubt(cells, row, role, "is no likely time",
+                            "give --time-unit s, ms, us, ns or days", error);
 
     /* A spreadsheet's days are only so exact. */
     if (unit_ns == FORE_DAY_NS)
@@ -333,10 +344,8 @@ enum fore_status fore_trace_cells_time(struct fore_trace_cells *cells, const str
     bool is_dated = *time_ns >= FIRST_DATED_SECOND * FORE_SECOND_NS;
 
     if (is_dated ? cells->has_undated_times : cells->has_dated_times)
-        return fore_trace_cells_refuse(cells, row, role,
-                                       "lies decades from the times before it; if the numbers are "
-                                       "not seconds, give --time-unit ms, us or ns",
-                                       error);
+        return refuse_doubt(cells, row, role, "lies decades from the times before it",
+                            "if the numbers are not seconds, give --time-unit ms, us or ns", error);
 
     cells->has_dated_times |= is_dated;
     cells->has_undated_times |= !is_dated;

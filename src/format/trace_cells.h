@@ -15,10 +15,11 @@ struct fore_trace_survey {
     bool has_spreadsheet_days;
 };
 
-/* The caller sets the first two, and zeroes the rest. */
+/* The caller sets the first three, and zeroes the rest. */
 struct fore_trace_cells {
     struct fore_trace_layout layout;
     struct fore_trace_dialect dialect;
+    bool is_without_options; /* by which a user could state the dialect */
 
     struct fore_trace_survey survey;
     bool is_surveyed;

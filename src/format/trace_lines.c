@@ -118,11 +118,16 @@ static bool holds_nothing(struct fore_view line)
     return true;
 }
 
-/* Bounded, so that a file with no line ends costs no more than a line. */
-static struct fore_view line_at(struct fore_view text, size_t start)
+static size_t line_limit(const struct fore_trace_lines *lines)
 {
-    struct fore_view line = {text.data + start,
-                             fore_min(text.length - start, FORE_TRACE_LINE_BYTES_MAX + 1)};
+    return lines->line_bytes_max != 0 ? lines->line_bytes_max : FORE_TRACE_LINE_BYTES_MAX;
+}
+
+/* Bounded, so that a file with no line ends costs no more than a line. */
+static struct fore_view line_at(const struct fore_trace_lines *lines, size_t start)
+{
+    struct fore_view line = {lines->text.data + start,
+                             fore_min(lines->text.length - start, line_limit(lines) + 1)};
 
     line.length = length_of_line(line);
     return line;
@@ -134,14 +139,15 @@ enum fore_status fore_trace_lines_take(struct fore_trace_lines *lines, struct fo
     row->count = 0;
 
     while (lines->next < lines->text.length) {
-        struct fore_view line = line_at(lines->text, lines->next);
+        struct fore_view line = line_at(lines, lines->next);
         size_t used;
 
         lines->start = lines->next;
         lines->next = fore_min(lines->start + line.length + 1, lines->text.length);
 
-        if (line.length > FORE_TRACE_LINE_BYTES_MAX)
-            return fore_fail(error, FORE_UNSUPPORTED, "it is longer than the limit of 64 KiB");
+        if (line.length > line_limit(lines))
+            return fore_fail(error, FORE_UNSUPPORTED, "it is longer than the limit of %zu KiB",
+                             line_limit(lines) / (size_t)FORE_KIB);
         if (holds_nothing(line))
             continue;
 
@@ -162,7 +168,7 @@ size_t fore_trace_lines_number(const struct fore_trace_lines *lines)
 
 bool fore_trace_lines_is_remark(const struct fore_trace_lines *lines)
 {
-    struct fore_view line = line_at(lines->text, lines->start);
+    struct fore_view line = {lines->text.data + lines->start, lines->next - lines->start};
     size_t at = 0;
 
     while (at < line.length && (is_blank(line.data[at]) || line.data[at] == '"'))

@@ -7,7 +7,8 @@
 
 struct fore_trace_lines {
     struct fore_view text;
-    char separator; /* a space stands for any run of blanks */
+    char separator;        /* a space stands for any run of blanks */
+    size_t line_bytes_max; /* or 0 for a trace's limit */
 
     size_t start; /* of the line that was taken last */
     size_t next;
