@@ -96,6 +96,15 @@ void fore_job_builder_rank(struct fore_job_builder *builder, uint32_t rank, uint
         built->machine = machine;
 }
 
+void fore_job_builder_ending(struct fore_job_builder *builder, uint32_t rank,
+                             const struct fore_ending *ending)
+{
+    struct fore_built_rank *built = find_rank(builder, rank);
+
+    if (built != NULL)
+        fore_ending_keep_later(&built->ending, ending);
+}
+
 void fore_job_builder_world_size(struct fore_job_builder *builder, uint64_t world_size)
 {
     if (world_size > 0)

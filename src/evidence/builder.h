@@ -13,6 +13,7 @@ struct fore_built_rank {
     uint32_t rank;
     uint32_t machine;
     struct fore_buffer operations;
+    struct fore_ending ending;
 };
 
 /* All zeros is empty. Readers use only the calls below. */
@@ -35,6 +36,10 @@ uint32_t fore_job_builder_word(struct fore_job_builder *builder, struct fore_vie
 /* Says that the rank has files, even if it has no operations. Its machine may be FORE_NO_WORD. Here
  * and below, a rank of FORE_RANKS_MAX or more is left out, with a caveat. */
 void fore_job_builder_rank(struct fore_job_builder *builder, uint32_t rank, uint32_t machine);
+
+/* Of several, the latest holds. */
+void fore_job_builder_ending(struct fore_job_builder *builder, uint32_t rank,
+                             const struct fore_ending *ending);
 
 void fore_job_builder_world_size(struct fore_job_builder *builder, uint64_t world_size);
 
@@ -62,6 +67,18 @@ static inline struct fore_operation fore_operation_blank(enum fore_operation_kin
         .peer = FORE_NO_RANK,
         .kind = (uint8_t)kind,
     };
+}
+
+/* For a send or a receive that must not be paired by its order. `place` rises with its start. */
+static inline int64_t fore_unmatched_sequence(enum fore_operation_kind kind, size_t place)
+{
+    return -FORE_TIME_MAX_NS + 2 * (int64_t)place + (kind == FORE_OPERATION_SEND);
+}
+
+static inline void fore_ending_keep_later(struct fore_ending *kept, const struct fore_ending *other)
+{
+    if (other->written_ns >= kept->written_ns && other->changed_ns >= kept->changed_ns)
+        *kept = *other;
 }
 
 static inline bool fore_time_is_sound(int64_t time_ns)

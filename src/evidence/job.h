@@ -48,7 +48,8 @@ struct fore_operation {
 
     /* All members give a collective the same number in its group. A send and its receive have the
      * same number among the messages from that sender to that receiver in that group. Where a
-     * source has no numbers, they count from 0 in order of starting. */
+     * source has no numbers, they count from 0 in order of starting. A message whose number cannot
+     * be known has a negative one, which nothing matches. */
     union {
         int64_t sequence;
         int64_t busy_ns;
@@ -59,7 +60,18 @@ struct fore_operation {
     uint32_t group; /* a word, which is the same on all members */
     uint32_t peer;  /* of a send or a receive: a global rank, or FORE_NO_RANK */
     uint8_t kind;
-    uint8_t label; /* for fitting models; no diagnosis reads it */
+    uint8_t label;  /* for fitting models; no diagnosis reads it */
+    bool has_begun; /* it is unfinished, and the source says that the GPU has come to it */
+};
+
+/* What a rank's files say of the moment at which they end. Zeros are unknown. */
+struct fore_ending {
+    int64_t written_ns; /* on the rank's clock: what is unfinished was so until then */
+    int64_t changed_ns; /* the file's time: it was written then, or earlier and then copied */
+    int64_t timeout_ns; /* the shortest of an unfinished operation */
+    bool has_timed_out;
+    bool is_lost;     /* the files are damaged, and lack the last operations */
+    bool lacks_waits; /* unfinished operations may come before the first that they have */
 };
 
 struct fore_rank {
@@ -67,6 +79,7 @@ struct fore_rank {
     bool is_read;
     uint32_t machine;              /* a word, known once it is read */
     struct fore_buffer operations; /* in order of starting, and none twice */
+    struct fore_ending ending;
 };
 
 struct fore_group {

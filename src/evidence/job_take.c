@@ -92,6 +92,8 @@ static bool take_rank(struct fore_job_rank *rank, struct fore_built_rank *built,
         operations[i].group = words[operations[i].group];
     }
 
+    fore_ending_keep_later(&rank->shown.ending, &built->ending);
+
     rank->shown.has_files = true;
     if (built->machine != FORE_NO_WORD)
         rank->shown.machine = words[built->machine];

@@ -2,13 +2,13 @@
 
 #include "evidence/reader.h"
 
+#include "evidence/flight_recorder.h"
+#include "evidence/inspector.h"
 #include "evidence/metric_files.h"
 
 static const struct fore_evidence_reader *const readers[] = {
-    &fore_range_reader,
-    &fore_scrape_reader,
-    &fore_metric_table_reader,
-    NULL,
+    &fore_flight_recorder_reader, &fore_inspector_reader,    &fore_range_reader,
+    &fore_scrape_reader,          &fore_metric_table_reader, NULL,
 };
 
 const struct fore_evidence_reader *fore_evidence_reader_find(struct fore_evidence_file *file,
