@@ -112,12 +112,16 @@ static double y_of(const struct plot *plot, double value)
 
 static void draw_axes(const struct plot *plot)
 {
-    static const struct fore_axis_frame frame = {LEFT, RIGHT, TOP, BOTTOM};
     double labelled_x = -INFINITY;
 
-    for (int i = 0; i <= (int)lround(plot->topmost / plot->step); i++)
-        fore_axis_draw_level(plot->page, &frame, y_of(plot, i * plot->step),
-                             label_of(i * plot->step, plot->up).text);
+    for (int i = 0; i <= (int)lround(plot->topmost / plot->step); i++) {
+        double y = y_of(plot, i * plot->step);
+
+        fore_buffer_print(plot->page,
+                          "<path class=\"grid\" d=\"M%g %.1fH%g\"/>"
+                          "<text x=\"%g\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n",
+                          LEFT, y, RIGHT, LEFT - 8, y + 4, label_of(i * plot->step, plot->up).text);
+    }
 
     double value = fore_axis_round(plot->leftmost);
 
@@ -126,7 +130,10 @@ static void draw_axes(const struct plot *plot)
 
         if (x - labelled_x >= LABEL_SPACING) {
             labelled_x = x;
-            fore_axis_draw_upright(plot->page, &frame, x, label_of(value, plot->across).text);
+            fore_buffer_print(plot->page,
+                              "<path class=\"grid\" d=\"M%.1f %gV%g\"/>"
+                              "<text x=\"%.1f\" y=\"%g\" text-anchor=\"middle\">%s</text>\n",
+                              x, TOP, BOTTOM, x, BOTTOM + 18, label_of(value, plot->across).text);
         }
         value = fore_axis_round(value * RATIO_MARGIN);
     }

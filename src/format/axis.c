@@ -1,8 +1,9 @@
-/* The grid of a plot. html.css colours it. */
+/* Round numbers for the axes of a plot. */
 
 #include "format/axis.h"
 
 #include <math.h>
+#include <stddef.h>
 
 #include "base/numbers.h"
 
@@ -23,22 +24,4 @@ double fore_axis_round_seconds(double seconds)
             return units[i] * fore_axis_round(seconds / units[i]);
     }
     return fore_axis_round(seconds);
-}
-
-void fore_axis_draw_level(struct fore_buffer *page, const struct fore_axis_frame *frame, double y,
-                          const char *label)
-{
-    fore_buffer_print(page,
-                      "<path class=\"grid\" d=\"M%g %.1fH%g\"/>"
-                      "<text x=\"%g\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n",
-                      frame->left, y, frame->right, frame->left - 8, y + 4, label);
-}
-
-void fore_axis_draw_upright(struct fore_buffer *page, const struct fore_axis_frame *frame, double x,
-                            const char *label)
-{
-    fore_buffer_print(page,
-                      "<path class=\"grid\" d=\"M%.1f %gV%g\"/>"
-                      "<text x=\"%.1f\" y=\"%g\" text-anchor=\"middle\">%s</text>\n",
-                      x, frame->top, frame->bottom, x, frame->bottom + 18, label);
 }

@@ -19,6 +19,25 @@ static void check_integer(struct fore_view field)
     require(again == value);
 }
 
+static void check_shown(struct fore_view field)
+{
+    struct fore_buffer mended = {0};
+    struct fore_buffer visible = {0};
+
+    fore_text_append_mended(&mended, field);
+    fore_text_append_visible(&visible, field);
+
+    require(fore_text_is_utf8(fore_buffer_view(&mended)));
+    require(fore_view_equal(fore_buffer_view(&mended), field) == fore_text_is_utf8(field));
+    require(fore_text_is_utf8(fore_buffer_view(&visible)));
+
+    for (size_t i = 0; i < visible.length; i++)
+        require(visible.data[i] >= ' ');
+
+    fore_buffer_fini(&mended);
+    fore_buffer_fini(&visible);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const words[] = {"shuffle", "seed"};
@@ -31,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(fore_text_mark_bytes(field) <= size);
     require(fore_text_check(field, &error) != FORE_OK || fore_text_is_utf8(field));
     check_integer(field);
+    check_shown(field);
 
     free(word);
     return 0;
