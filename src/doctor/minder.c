@@ -176,6 +176,9 @@ static enum fore_status seek_departures(struct inquiry *inquiry, const struct fo
     const char *metric = charge.comparison->metric;
     struct fore_episode *episodes = calloc(panel->row_count, sizeof *episodes);
     double *scratch = calloc(panel->cell_count, sizeof *scratch);
+    struct fore_episode_rule rule = {
+        FORE_ITEM_COUNT(inquiry->fleet.comparisons, struct fore_comparison),
+        inquiry->options->is_live};
     struct fore_distances distances;
     enum fore_status status =
         fore_distances_init(&distances, panel, aspect, fore_meaning_of(metric)->least_difference,
@@ -186,7 +189,7 @@ static enum fore_status seek_departures(struct inquiry *inquiry, const struct fo
 
     if (status == FORE_OK) {
         for (size_t row = 0; row < panel->row_count; row++)
-            episodes[row] = fore_episode_find(&distances, row, inquiry->options->is_live, scratch);
+            episodes[row] = fore_episode_find(&distances, row, &rule, scratch);
 
         note_judged(inquiry, &distances);
         press_charges(inquiry, panel, episodes, charge);

@@ -13,8 +13,14 @@
 /* To stand out, a machine must differ by this share of the metric's level. */
 #define LEAST_SHARE 0.05
 
-/* Its movement must also exceed its peers' by this many times theirs. */
-#define LEAST_UNREST_RATIO 2.0
+/* No deviation is taken to be smaller than the least difference over this. */
+#define LEAST_DEVIATIONS 6.0
+
+/* Beyond this a score is a fault, and says nothing of the noise. */
+#define TAIL_SCORE_MAX 8.0
+
+/* Its movement must also exceed its peers' by this share of theirs. */
+#define LEAST_UNREST_RATIO 0.6
 
 /* Clocks may be off by this much, so what the metric changes in that time is no difference. */
 #define SKEW_SECONDS 30.0
@@ -30,7 +36,6 @@
 /* What is needed only on the way. All but `scratch` have a value for each cell. */
 struct workings {
     double *scratch;
-    double *floors;
     double *spreads;
     double *trend;
 };
@@ -135,7 +140,7 @@ static double measure_level(const struct fore_panel *panel, double *scratch)
     return fore_median(scratch, panel->row_count);
 }
 
-static void find_floors(const struct fore_distances *distances, double least_difference,
+static void find_leasts(const struct fore_distances *distances, double least_difference,
                         const struct workings *workings)
 {
     const struct fore_panel *panel = distances->panel;
@@ -148,11 +153,15 @@ static void find_floors(const struct fore_distances *distances, double least_dif
 
     for (size_t cell = 0; cell < panel->cell_count; cell++) {
         double change = trend[fore_min(cell + 1, panel->cell_count - 1)] - trend[cell - (cell > 0)];
-        double floor = fmax(least, share * fabs(trend[cell]));
 
-        floor = fmax(floor, skew_cells * fabs(change));
-        workings->floors[cell] = fmax(floor / FORE_SCORE_APART, FLT_MIN);
+        distances->leasts[cell] =
+            fmax(fmax(least, share * fabs(trend[cell])), skew_cells * fabs(change));
     }
+}
+
+static double floor_at(const struct fore_distances *distances, size_t cell)
+{
+    return fmax(distances->leasts[cell] / LEAST_DEVIATIONS, FLT_MIN);
 }
 
 static void choose_unit(struct fore_distances *distances, double noise,
@@ -163,7 +172,7 @@ static void choose_unit(struct fore_distances *distances, double noise,
     for (size_t cell = 0; cell < panel->cell_count; cell++) {
         double spread = spread_of_column(panel, distances->residuals, cell, workings->scratch);
 
-        workings->spreads[cell] = fmax(spread, workings->floors[cell]);
+        workings->spreads[cell] = fmax(spread, floor_at(distances, cell));
     }
 
     distances->unit = fmax(noise, median_of_cells(panel, workings->spreads, workings->scratch));
@@ -234,8 +243,44 @@ static void find_scores(const struct fore_distances *distances, double noise,
         double least = fmax(usual_spread, noise / sqrt(readings));
 
         for (size_t cell = 0; cell < panel->cell_count; cell++)
-            scores[cell] /= fmax(least, fmax(workings->spreads[cell], workings->floors[cell]));
+            scores[cell] /= fmax(least, fmax(workings->spreads[cell], floor_at(distances, cell)));
     }
+}
+
+/* Real noise comes in bursts, which a MAD does not see. What the others do is no sign of a fault.
+ */
+static void find_tails(const struct fore_distances *distances, double *scratch)
+{
+    const struct fore_panel *panel = distances->panel;
+    double total = 0;
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        for (size_t cell = 0; cell < panel->cell_count; cell++) {
+            double score = fabs(distances->scores[row * panel->cell_count + cell]);
+
+            scratch[cell] = pow(score > TAIL_SCORE_MAX ? TAIL_SCORE_MAX : score, 2);
+        }
+
+        distances->tails[row] = fmax(fore_mean(scratch, panel->cell_count), 0);
+        total += distances->tails[row];
+    }
+
+    for (size_t row = 0; row < panel->row_count; row++)
+        distances->tails[row] =
+            sqrt(fmax(total - distances->tails[row], 0) / (double)(panel->row_count - 1));
+}
+
+static double measure_persistence(const struct fore_distances *distances, double *scratch)
+{
+    const struct fore_panel *panel = distances->panel;
+    size_t lag = fore_min(panel->window_cells, panel->cell_count);
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        const double *scores = &distances->scores[row * panel->cell_count];
+
+        scratch[row] = fore_correlation(scores, &scores[lag], panel->cell_count - lag);
+    }
+    return fmax(fore_median(scratch, panel->row_count), 0);
 }
 
 static void measure(struct fore_distances *distances, double least_difference,
@@ -244,7 +289,7 @@ static void measure(struct fore_distances *distances, double least_difference,
     const struct fore_panel *panel = distances->panel;
 
     find_residuals(distances, workings->scratch);
-    find_floors(distances, least_difference, workings);
+    find_leasts(distances, least_difference, workings);
 
     double noise = measure_noise(distances, workings->scratch);
 
@@ -263,6 +308,10 @@ static void measure(struct fore_distances *distances, double least_difference,
     }
 
     find_scores(distances, noise, workings);
+    find_tails(distances, workings->scratch);
+
+    if (distances->aspect == FORE_ASPECT_LEVEL)
+        distances->persistence = measure_persistence(distances, workings->scratch);
 }
 
 enum fore_status fore_distances_init(struct fore_distances *distances,
@@ -271,25 +320,27 @@ enum fore_status fore_distances_init(struct fore_distances *distances,
                                      struct fore_error *error)
 {
     size_t cells = panel->cell_count;
-    double *room = calloc(3 * cells + fore_max(cells, panel->row_count), sizeof *room);
+    double *room = calloc(2 * cells + fore_max(cells, panel->row_count), sizeof *room);
 
     *distances = (struct fore_distances){
         .panel = panel,
         .aspect = aspect,
         .centres = calloc(cells, sizeof(double)),
+        .leasts = calloc(cells, sizeof(double)),
+        .tails = calloc(panel->row_count, sizeof(double)),
         .residuals = calloc(panel->row_count * cells, sizeof(double)),
         .scores = calloc(panel->row_count * cells, sizeof(double)),
     };
 
     bool has_room = room != NULL && distances->centres != NULL && distances->residuals != NULL &&
-                    distances->scores != NULL;
+                    distances->scores != NULL && distances->leasts != NULL &&
+                    distances->tails != NULL;
 
     if (has_room) {
         struct workings workings = {
-            .floors = room,
-            .spreads = &room[cells],
-            .trend = &room[2 * cells],
-            .scratch = &room[3 * cells],
+            .spreads = room,
+            .trend = &room[cells],
+            .scratch = &room[2 * cells],
         };
 
         measure(distances, least_difference, aspect == FORE_ASPECT_LEVEL ? vae : NULL, &workings);
@@ -304,5 +355,7 @@ void fore_distances_fini(struct fore_distances *distances)
     free(distances->centres);
     free(distances->residuals);
     free(distances->scores);
+    free(distances->leasts);
+    free(distances->tails);
     *distances = (struct fore_distances){0};
 }

@@ -7,9 +7,6 @@
 #include "doctor/minder_panel.h"
 #include "model/vae.h"
 
-/* The score at which a machine stands out. */
-#define FORE_SCORE_APART 5.0
-
 enum fore_aspect {
     FORE_ASPECT_LEVEL,
     FORE_ASPECT_UNREST, /* how far the value moves from one cell to the next */
@@ -19,10 +16,14 @@ enum fore_aspect {
 struct fore_distances {
     const struct fore_panel *panel;
     enum fore_aspect aspect;
-    double *centres;   /* for each cell, the machines' median */
-    double *residuals; /* a table of differences from that */
-    double *scores;    /* a table of windows' differences, in deviations among the machines */
-    double unit;       /* of a residual, as a VAE sees it */
+    double *centres;    /* for each cell, the machines' median */
+    double *residuals;  /* a table of differences from that */
+    double *scores;     /* a table of windows' differences, in deviations among the machines */
+    double *leasts;     /* for each cell, the least difference that matters */
+    double *tails;      /* for each row, the root mean square of the other rows' scores */
+    double persistence; /* from 0 to 1: how far a typical machine's level carries into the next
+                           window */
+    double unit;        /* of a residual, as a VAE sees it */
 };
 
 /* With no VAE, a window's noise is only averaged. Needs fini even after a failure. */

@@ -6,11 +6,30 @@
 #include "base/numbers.h"
 #include "model/robust.h"
 
-/* A run of windows goes on while their scores stay above this, so one dip does not end it. */
-#define SCORE_HELD (FORE_SCORE_APART / 2)
+/* A run of windows lasts while their scores stay above a bar. Bars rise by this factor, so that a
+ * fault is also found on top of a smaller difference. */
+#define FIRST_BAR 1.3
+#define BAR_FACTOR 3.0
+#define BARS_MAX 6
 
 /* Of the cells that the rule asks for, this share must each be apart. */
-#define APART_SHARE 0.75
+#define APART_SHARE 0.875
+
+/* The strengths that make an episode. Healthy machines have bursts of movement, and a difference
+ * that was always there has no better time to be compared with. */
+#define LEVEL_STRENGTH 2.4
+#define UNREST_STRENGTH 7.0
+#define THROUGHOUT_STRENGTH 6.0
+
+/* Keeps peers with no noise at all from making any score strong. */
+#define TAIL_MIN 0.5
+
+/* Chance has more tries in a larger record, so each tenfold adds this share to what is asked. */
+#define ORDINARY_TRIALS 3e4
+#define CAUTION_PER_TENFOLD 0.3
+
+/* Where healthy machines wander slowly, as temperatures do, that a difference lasts says little. */
+#define CAUTION_PER_PERSISTENCE 2.5
 
 /* One row, seen so that the direction in question is up. */
 struct track {
@@ -18,6 +37,8 @@ struct track {
     const double *residuals;
     const double *scores;
     double sign;
+    double tail;
+    double caution;
     size_t lasting_cells;
     double *scratch;
 };
@@ -32,18 +53,12 @@ static size_t length_of(struct stretch stretch)
     return stretch.end - stretch.first;
 }
 
-static double quantile_over(const struct track *track, const double *cells, struct stretch stretch,
-                            double share)
+static double median_over(const struct track *track, const double *cells, struct stretch stretch)
 {
     for (size_t cell = stretch.first; cell < stretch.end; cell++)
         track->scratch[cell - stretch.first] = track->sign * cells[cell];
 
-    return fore_quantile(track->scratch, length_of(stretch), share);
-}
-
-static double median_over(const struct track *track, const double *cells, struct stretch stretch)
-{
-    return quantile_over(track, cells, stretch, 0.5);
+    return fore_median(track->scratch, length_of(stretch));
 }
 
 /* Narrows the run to its first and last cell beyond the bar. Returns how many are. */
@@ -95,45 +110,85 @@ static bool reaches_end(const struct track *track, struct stretch run)
     return end - run.end <= fore_max(panel->window_cells / 2, track->lasting_cells / 4);
 }
 
+/* The machine's median score outside the run, unless it is mostly at fault there too. */
+static double usual_score(const struct track *track, struct stretch run)
+{
+    size_t count = 0;
+
+    for (size_t cell = 0; cell < track->distances->panel->cell_count; cell++) {
+        if (cell < run.first || cell >= run.end)
+            track->scratch[count++] = track->sign * track->scores[cell];
+    }
+
+    double quartile = fore_quantile(track->scratch, count, 0.25);
+
+    return fmax(fmin(fore_median(track->scratch, count), quartile + 1), 0);
+}
+
+/* The strength that each point of score has, over what is asked: more in a longer run, up to four
+ * windows, and less among wilder peers. */
+static double worth_of_score(const struct track *track, size_t apart)
+{
+    double windows = (double)apart / (double)track->distances->panel->window_cells;
+    bool is_level = track->distances->aspect == FORE_ASPECT_LEVEL;
+
+    return sqrt(fmin(windows, 4) / 2) / track->tail / track->caution /
+           (is_level ? LEVEL_STRENGTH : UNREST_STRENGTH);
+}
+
+static enum fore_departure departure_of(const struct track *track)
+{
+    if (track->distances->aspect == FORE_ASPECT_UNREST)
+        return FORE_DEPARTURE_UNSTEADY;
+
+    return track->sign > 0 ? FORE_DEPARTURE_HIGH : FORE_DEPARTURE_LOW;
+}
+
 static struct fore_episode judge(const struct track *track, struct stretch run)
 {
+    static const struct fore_episode none = {0};
     const struct fore_distances *distances = track->distances;
-    struct fore_episode episode = {0};
-    bool has_rule = track->lasting_cells > 0;
 
     if (length_of(run) < track->lasting_cells)
-        return episode;
+        return none;
 
     size_t apart = trim(track, mean_residual(track, run) / 2, &run);
 
     if (apart == 0 || length_of(run) < track->lasting_cells ||
         (double)apart < APART_SHARE * (double)track->lasting_cells)
-        return episode;
-
-    /* A fault that grows is far enough apart only in its later windows. */
-    double share = has_rule ? 1 - (double)track->lasting_cells / 2 / (double)length_of(run) : 1;
-
-    if (!(quantile_over(track, track->scores, run, share) >= FORE_SCORE_APART))
-        return episode;
+        return none;
 
     double distance = mean_residual(track, run);
+    double worth = worth_of_score(track, apart);
+
+    /* The part of the mean that a few spikes make does not count. */
+    double score = median_over(track, track->scores, run) *
+                   fmin(median_over(track, track->residuals, run) / distance, 1);
+
+    if (!(score * worth >= 1 && distance >= fabs(median_over(track, distances->leasts, run))))
+        return none;
+
     struct stretch before = {0, run.first};
     struct stretch after = {run.end, distances->panel->cell_count};
+    bool is_new = comes_near(track, before, distance) || comes_near(track, after, distance);
+    double strength = is_new ? (score - usual_score(track, run)) * worth
+                             : score * worth * LEVEL_STRENGTH / THROUGHOUT_STRENGTH;
 
-    if (distances->aspect == FORE_ASPECT_UNREST)
-        episode.departure = FORE_DEPARTURE_UNSTEADY;
-    else
-        episode.departure = track->sign > 0 ? FORE_DEPARTURE_HIGH : FORE_DEPARTURE_LOW;
+    if (strength < 1)
+        return none;
 
-    episode.start_seconds = fore_panel_seconds(distances->panel, run.first);
-    episode.seconds = (double)length_of(run) * distances->panel->step_seconds;
-    episode.is_going_on = reaches_end(track, run);
-    episode.score = fabs(median_over(track, track->scores, run));
-    episode.peers_value = track->sign * median_over(track, distances->centres, run);
-    episode.value = episode.peers_value + track->sign * distance;
-    episode.is_throughout =
-        !comes_near(track, before, distance) && !comes_near(track, after, distance);
-    return episode;
+    double peers_value = track->sign * median_over(track, distances->centres, run);
+
+    return (struct fore_episode){
+        .departure = departure_of(track),
+        .start_seconds = fore_panel_seconds(distances->panel, run.first),
+        .seconds = (double)length_of(run) * distances->panel->step_seconds,
+        .is_going_on = reaches_end(track, run),
+        .is_throughout = !is_new,
+        .strength = strength,
+        .value = peers_value + track->sign * distance,
+        .peers_value = peers_value,
+    };
 }
 
 static bool outweighs(const struct fore_episode *episode, const struct fore_episode *other)
@@ -147,14 +202,17 @@ static bool outweighs(const struct fore_episode *episode, const struct fore_epis
     return fore_episode_weight(episode) > fore_episode_weight(other);
 }
 
-static void search(const struct track *track, bool is_live, struct fore_episode *best)
+/* Returns whether a higher bar could find another run. */
+static bool search_above(const struct track *track, double bar, bool is_live,
+                         struct fore_episode *best)
 {
     size_t count = track->distances->panel->cell_count;
+    bool has_long_run = false;
 
     for (size_t first = 0; first < count; first++) {
         struct stretch run = {first, first};
 
-        while (run.end < count && track->sign * track->scores[run.end] >= SCORE_HELD)
+        while (run.end < count && track->sign * track->scores[run.end] >= bar)
             run.end++;
 
         if (run.end == first)
@@ -165,12 +223,32 @@ static void search(const struct track *track, bool is_live, struct fore_episode 
         if ((episode.is_going_on || !is_live) && outweighs(&episode, best))
             *best = episode;
 
+        has_long_run |= length_of(run) >= track->lasting_cells;
         first = run.end;
     }
+    return has_long_run;
+}
+
+static void search(const struct track *track, bool is_live, struct fore_episode *best)
+{
+    double bar = FIRST_BAR;
+
+    for (size_t i = 0; i < BARS_MAX && search_above(track, bar, is_live, best); i++)
+        bar *= BAR_FACTOR;
+}
+
+static double caution_of(const struct fore_distances *distances,
+                         const struct fore_episode_rule *rule)
+{
+    const struct fore_panel *panel = distances->panel;
+    double trials = (double)rule->comparison_count * (double)(panel->row_count * panel->cell_count);
+
+    return (1 + CAUTION_PER_TENFOLD * fmax(log10(trials / ORDINARY_TRIALS), 0)) *
+           (1 + CAUTION_PER_PERSISTENCE * distances->persistence);
 }
 
 struct fore_episode fore_episode_find(const struct fore_distances *distances, size_t row,
-                                      bool is_live, double *scratch)
+                                      const struct fore_episode_rule *rule, double *scratch)
 {
     const struct fore_panel *panel = distances->panel;
     struct fore_episode best = {0};
@@ -179,20 +257,22 @@ struct fore_episode fore_episode_find(const struct fore_distances *distances, si
         .residuals = &distances->residuals[row * panel->cell_count],
         .scores = &distances->scores[row * panel->cell_count],
         .sign = 1,
+        .tail = hypot(distances->tails[row], TAIL_MIN),
+        .caution = caution_of(distances, rule),
         .lasting_cells = fore_panel_lasting_cells(panel, row),
         .scratch = scratch,
     };
 
     if (distances->aspect == FORE_ASPECT_LEVEL) {
-        search(&track, is_live, &best);
+        search(&track, rule->is_live, &best);
         track.sign = -1;
-        search(&track, is_live, &best);
+        search(&track, rule->is_live, &best);
         return best;
     }
 
     /* Movement between readings depends on how far apart they are. */
     if (fabs(log2(panel->rows[row].interval_seconds / panel->interval_seconds)) < 0.5)
-        search(&track, is_live, &best);
+        search(&track, rule->is_live, &best);
 
     return best;
 }
@@ -218,7 +298,7 @@ struct fore_episode fore_episode_find_silence(const struct fore_panel *panel, si
                 .start_seconds = fore_panel_seconds(panel, first),
                 .seconds = (double)(cell + 1 - first) * panel->step_seconds,
                 .is_going_on = true,
-                .score = FORE_SCORE_APART,
+                .strength = 1,
             };
         }
     }

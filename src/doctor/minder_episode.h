@@ -18,18 +18,22 @@ struct fore_episode {
     double start_seconds;
     double seconds;
     bool is_going_on;
+    bool is_throughout; /* the machine was never much nearer to its peers */
+    double strength;    /* 1 is just enough */
 
-    /* Medians over the episode. For an unsteady machine, the values are movements. */
-    double score; /* never negative */
+    /* Over the episode. For an unsteady machine they are movements. */
     double value;
     double peers_value;
+};
 
-    bool is_throughout; /* the machine was never much nearer to its peers */
+struct fore_episode_rule {
+    size_t comparison_count; /* of the whole record */
+    bool is_live;            /* only what is still going on counts */
 };
 
 /* The row's weightiest. `scratch` has room for a value for each cell. */
 struct fore_episode fore_episode_find(const struct fore_distances *distances, size_t row,
-                                      bool is_live, double *scratch);
+                                      const struct fore_episode_rule *rule, double *scratch);
 
 /* The row's latest long gap in which most of its peers went on. `present` counts, for each cell,
  * the rows that have it. */
@@ -38,7 +42,7 @@ struct fore_episode fore_episode_find_silence(const struct fore_panel *panel, si
 
 static inline double fore_episode_weight(const struct fore_episode *episode)
 {
-    return episode->score * sqrt(episode->seconds);
+    return episode->strength * episode->seconds;
 }
 
 #endif
