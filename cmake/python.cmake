@@ -29,6 +29,7 @@ endforeach()
 
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/forefeed/checkpoints ${package}/checkpoints SYMBOLIC)
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/forefeed/learning ${package}/learning SYMBOLIC)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/forefeed/recording ${package}/recording SYMBOLIC)
 file(
   CREATE_LINK ${CMAKE_SOURCE_DIR}/python/_forefeed_command.py ${package}/../_forefeed_command.py
   SYMBOLIC

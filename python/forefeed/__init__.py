@@ -22,6 +22,7 @@ from forefeed.fields import Field, audio, image, integer, json, npy, raw, text, 
 from forefeed.hints import Hint, hint
 from forefeed.loader import Loader, fit_costs
 from forefeed.mix import Mix
+from forefeed.recording.recorder import Recorder, record
 from forefeed.sequences import Bytes, Jsons, Texts
 from forefeed.severity import spike_severity
 from forefeed.tokens import Tokens
@@ -50,6 +51,7 @@ __all__ = [
     "Mix",
     "NewCheckpoint",
     "NotFoundError",
+    "Recorder",
     "Texts",
     "Tokens",
     "UnavailableError",
@@ -65,6 +67,7 @@ __all__ = [
     "npy",
     "pack",
     "raw",
+    "record",
     "spike_severity",
     "text",
     "video",

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from forefeed import _native, arguments, batches
+from forefeed import _native, arguments, batches, waits
 from forefeed.arguments import Size, Url
 from forefeed.batches import Batch
 from forefeed.dataset import Dataset
@@ -282,7 +282,9 @@ class _Pass:
             raise StopIteration
 
         loader = self._loader
-        batch, after = loader._read(loader._place)
+
+        with waits.waiting("data", "Loader"):
+            batch, after = loader._read(loader._place)
 
         # Python runs signal handlers only at calls and loops. With neither from here on, no
         # handler sees the loader past a batch that its caller did not get.

@@ -253,6 +253,7 @@ static PyMethodDef functions[] = {
     {"check_gpu", check_gpu, METH_VARARGS, NULL},
     {"check_schedule", check_schedule, METH_O, NULL},
     {"create_array", create_array, METH_VARARGS, NULL},
+    {"describe_connection", describe_connection, METH_VARARGS, NULL},
     {"describe_hint", describe_hint, METH_O, NULL},
     {"hash_ranges", hash_ranges, METH_VARARGS, NULL},
     {"open_hint", open_hint, METH_VARARGS, NULL},
@@ -264,6 +265,7 @@ static PyMethodDef functions[] = {
     {"parse_size", parse_size, METH_VARARGS, NULL},
     {"unload_batch", unload_batch, METH_VARARGS, NULL},
     {"visit_series", visit_series, METH_VARARGS, NULL},
+    {"watch_connections", watch_connections, METH_VARARGS, NULL},
     {0},
 };
 

@@ -113,6 +113,7 @@ PyObject *check_field(PyObject *module, PyObject *description);
 PyObject *check_gpu(PyObject *module, PyObject *arguments);
 PyObject *check_schedule(PyObject *module, PyObject *text);
 PyObject *create_array(PyObject *module, PyObject *arguments);
+PyObject *describe_connection(PyObject *module, PyObject *arguments);
 PyObject *describe_hint(PyObject *module, PyObject *capsule);
 PyObject *hash_ranges(PyObject *module, PyObject *arguments);
 PyObject *open_hint(PyObject *module, PyObject *arguments);
@@ -121,5 +122,6 @@ PyObject *open_tokens(PyObject *module, PyObject *arguments);
 PyObject *parse_site(PyObject *module, PyObject *arguments);
 PyObject *unload_batch(PyObject *module, PyObject *arguments);
 PyObject *visit_series(PyObject *module, PyObject *arguments);
+PyObject *watch_connections(PyObject *module, PyObject *arguments);
 
 #endif

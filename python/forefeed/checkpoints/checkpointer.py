@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any
 
-from forefeed import arguments
+from forefeed import arguments, waits
 from forefeed.checkpoints.heralds import Heralds
 from forefeed.checkpoints.loading import Load
 from forefeed.checkpoints.run import Run, Saving, await_leases
@@ -100,7 +100,7 @@ class Checkpointer:
                 f"state must be a dict, such as {{'model': model}}, not {type(state).__name__}"
             )
 
-        with self._turn() as team:
+        with self._turn("save") as team:
             announce = self._heralds.prepare(team.rank, step, evaluate)
             saving = self._saver.save(team, step, state, bool(urgent), bool(rewind), announce)
             self._heralds.follow()
@@ -130,7 +130,7 @@ class Checkpointer:
                 f"state must be a dict, such as {{'model': model}}, not {type(state).__name__}"
             )
 
-        with self._turn() as team, Load(self._run, team, bool(hint)) as load:
+        with self._turn("load") as team, Load(self._run, team, bool(hint)) as load:
             stored = load.open(step, state, urgency)
 
             if stored is not None:
@@ -143,14 +143,15 @@ class Checkpointer:
         """The whole of a checkpoint as new values, with whole tensors on the CPU. Collective."""
         step = None if step is None else arguments.whole_number("step", step)
 
-        with self._turn() as team, Load(self._run, team, bool(hint)) as load:
+        with self._turn("load") as team, Load(self._run, team, bool(hint)) as load:
             stored = load.open(step, urgency=urgency)
             return None if stored is None else dict(load.whole(stored))
 
     def wait(self) -> None:
         """Waits for the last save, and raises its failure unless that has been raised already."""
         if not self._run.follow_fork():
-            self._run.settle()
+            with waits.waiting("checkpoint", "wait"):
+                self._run.settle()
 
     def wait_for_copies(self, timeout: str | float | None = None) -> None:
         """Waits for the last save, and until the sites of `evaluate` have what is due to them.
@@ -188,7 +189,7 @@ class Checkpointer:
         return whole | {name: float(counted[name]) for name in _TIMES}
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[Team]:
+    def _turn(self, name: str) -> Iterator[Team]:
         if not self._busy.acquire(blocking=False):
             raise InvalidError(
                 "this Checkpointer is in the middle of another call; in a signal handler, set a "
@@ -205,7 +206,8 @@ class Checkpointer:
             if self._saver.series is not self._run.series:
                 self._saver = Saver(self._run)
 
-            yield Team(self._group)
+            with waits.waiting("checkpoint", name):
+                yield Team(self._group)
         finally:
             self._busy.release()
             if was_collecting:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from forefeed import _native, arguments
+from forefeed import _native, arguments, waits
 from forefeed.errors import ChangedError, CorruptError, Error, ExistsError, InvalidError, warn
 
 # Stands for the newest step, and for a setting that is left to its variable.
@@ -93,7 +93,8 @@ class Saving:
 
         self._watched = True
         try:
-            ended = self._ended.wait(timeout)
+            with waits.waiting("checkpoint", "wait"):
+                ended = self._ended.wait(timeout)
         finally:
             self._watched = False
 

@@ -1,0 +1,1 @@
+"""The recorder, which logs steps, communication and waits for `forefeed doctor`."""
