@@ -3,9 +3,14 @@
 import sys
 
 from bench.doctor import stage
+from bench.doctor.rows import cost, gloo
 from bench.harness import command
 
-ROWS = {}
+ROWS = {
+    "faults": gloo.faults,
+    "healthy": gloo.healthy,
+    "cost": cost.recorder_cost,
+}
 
 BENCHMARK = command.Benchmark("doctor", ROWS, [stage.PRODUCT], stage.open_stage, stage.add_options)
 

@@ -36,6 +36,9 @@ def skipped(title: str, data_set: str, *targets: str) -> list[Table]:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="holds the public data sets")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the real jobs' logs here")
+    parser.add_argument("--kept", type=Path, metavar="FOLDER", help="judge those, and run no job")
+    parser.add_argument("--first-seed", type=int, default=0, metavar="N", help="of the real jobs")
 
 
 @contextlib.contextmanager
