@@ -26,8 +26,8 @@ struct fore_evidence_reader {
     enum fore_status (*read)(const struct fore_evidence_file *file, struct fore_byte_window *window,
                              struct fore_job_builder *builder, struct fore_error *error);
 
-    /* Where no file knows its own rank. It is given all such files of one job, which is all of
-     * them under one of the user's paths, and uses fore_evidence_reader_excuse for each. */
+    /* Where no file knows its own rank. All such files are one job. It uses
+     * fore_evidence_reader_excuse for each. */
     enum fore_status (*read_together)(const struct fore_texts *paths,
                                       struct fore_job_builder *builder, struct fore_error *error);
 

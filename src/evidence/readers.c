@@ -1,14 +1,18 @@
 /* Every kind of file that the doctor reads. The first that recognises a file has it. */
 
-#include "evidence/reader.h"
-
 #include "evidence/flight_recorder.h"
 #include "evidence/inspector.h"
 #include "evidence/metric_files.h"
+#include "evidence/operation_log.h"
 
 static const struct fore_evidence_reader *const readers[] = {
-    &fore_flight_recorder_reader, &fore_inspector_reader,    &fore_range_reader,
-    &fore_scrape_reader,          &fore_metric_table_reader, NULL,
+    &fore_operation_log_reader,
+    &fore_flight_recorder_reader,
+    &fore_inspector_reader,
+    &fore_range_reader,
+    &fore_scrape_reader,
+    &fore_metric_table_reader,
+    NULL,
 };
 
 const struct fore_evidence_reader *fore_evidence_reader_find(struct fore_evidence_file *file,
