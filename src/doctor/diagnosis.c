@@ -57,6 +57,15 @@ struct fore_finding *fore_diagnosis_add(struct fore_diagnosis *diagnosis,
     return finding;
 }
 
+void fore_diagnosis_drop(struct fore_diagnosis *diagnosis, size_t finding)
+{
+    struct fore_finding *dropped = &FORE_ITEMS(diagnosis->findings, struct fore_finding)[finding];
+
+    finding_fini(dropped);
+    diagnosis->findings.length -= sizeof *dropped;
+    memmove(dropped, dropped + 1, diagnosis->findings.length - finding * sizeof *dropped);
+}
+
 struct fore_examination *fore_diagnosis_add_examination(struct fore_diagnosis *diagnosis)
 {
     struct fore_examination *examination =

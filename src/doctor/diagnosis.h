@@ -107,6 +107,9 @@ struct fore_finding *fore_diagnosis_add(struct fore_diagnosis *diagnosis,
                                         enum fore_finding_kind kind);
 struct fore_examination *fore_diagnosis_add_examination(struct fore_diagnosis *diagnosis);
 
+/* Those after it move up. */
+void fore_diagnosis_drop(struct fore_diagnosis *diagnosis, size_t finding);
+
 /* One sentence. None is kept twice. */
 void fore_diagnosis_caveat(struct fore_diagnosis *diagnosis, const char *format, ...)
     FORE_PRINTF(2);

@@ -92,6 +92,17 @@ double fore_quantile(double *values, size_t count, double share)
     return values[place] + (position - (double)place) * (next - values[place]);
 }
 
+double fore_lower_median(double *values, size_t count)
+{
+    size_t present = move_missing_last(values, count);
+
+    if (present == 0)
+        return NAN;
+
+    select_place(values, present, (present - 1) / 2);
+    return values[(present - 1) / 2];
+}
+
 double fore_robust_deviation(double *values, size_t count, double centre)
 {
     for (size_t i = 0; i < count; i++)

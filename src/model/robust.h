@@ -16,6 +16,9 @@ static inline double fore_median(double *values, size_t count)
     return fore_quantile(values, count, 0.5);
 }
 
+/* Of an even number, the smaller of the middle two. */
+double fore_lower_median(double *values, size_t count);
+
 /* The median distance from the centre, scaled to a normal deviation. Overwrites the values. */
 double fore_robust_deviation(double *values, size_t count, double centre);
 

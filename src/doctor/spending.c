@@ -1,0 +1,192 @@
+/* A rank that starts one operation while another is under way was not waiting for that one. So of a
+ * burst of overlapping operations, only the time after the last start counts as waiting. */
+
+#include "doctor/spending.h"
+
+#include <math.h>
+
+/* Messages that are exchanged in one call start and end about this closely. */
+#define TOGETHER_NS INT64_C(200000)
+
+/* The events that start in one step. */
+struct stretch {
+    const struct fore_event *events;
+    size_t count;
+};
+
+static int64_t earlier(int64_t first, int64_t second)
+{
+    return first < second ? first : second;
+}
+
+static int64_t later(int64_t first, int64_t second)
+{
+    return first > second ? first : second;
+}
+
+static struct stretch stretch_between(const struct fore_track *track, int64_t start_ns,
+                                      int64_t end_ns)
+{
+    size_t first = fore_track_first_from(track, start_ns);
+
+    return (struct stretch){&track->events[first], fore_track_first_from(track, end_ns) - first};
+}
+
+static double blocked_seconds(const struct fore_track *track, int64_t start_ns, int64_t end_ns)
+{
+    struct stretch stretch = stretch_between(track, start_ns, end_ns);
+    int64_t burst_end_ns = start_ns;
+    double seconds = 0;
+
+    for (size_t i = 0; i < stretch.count; i++) {
+        burst_end_ns = later(burst_end_ns, stretch.events[i].end_ns);
+
+        if (i + 1 == stretch.count || stretch.events[i + 1].start_ns >= burst_end_ns)
+            seconds +=
+                fore_seconds_between(stretch.events[i].start_ns, earlier(burst_end_ns, end_ns));
+    }
+    return seconds;
+}
+
+static size_t first_operation_from(const struct fore_track *track, int64_t time_ns)
+{
+    size_t low = 0;
+    size_t high = track->operation_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (track->operations[middle].start_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Without any time twice, and without the communication inside them. */
+static double seconds_in(const struct fore_track *track, const struct fore_step_span *span,
+                         enum fore_operation_kind kind)
+{
+    int64_t counted_ns = span->start_ns;
+    double seconds = 0;
+
+    for (size_t i = first_operation_from(track, span->start_ns);
+         i < track->operation_count && track->operations[i].start_ns < span->end_ns; i++) {
+        const struct fore_operation *operation = &track->operations[i];
+
+        if (operation->kind != kind || !fore_operation_has_end(operation))
+            continue;
+
+        int64_t start_ns = later(operation->start_ns, counted_ns);
+
+        counted_ns = later(start_ns, earlier(operation->end_ns, span->end_ns));
+        seconds += fore_seconds_between(start_ns, counted_ns) -
+                   blocked_seconds(track, start_ns, counted_ns);
+    }
+    return seconds;
+}
+
+static double gap_after(struct stretch stretch, size_t place)
+{
+    const struct fore_event *event = &stretch.events[place];
+
+    for (size_t i = place + 1; i < stretch.count; i++) {
+        if (stretch.events[i].start_ns > event->end_ns + TOGETHER_NS)
+            return fore_seconds_between(event->end_ns, stretch.events[i].start_ns);
+    }
+    return NAN;
+}
+
+static double gap_before(struct stretch stretch, size_t place)
+{
+    const struct fore_event *event = &stretch.events[place];
+
+    for (size_t i = place; i > 0; i--) {
+        if (stretch.events[i - 1].end_ns + TOGETHER_NS < event->start_ns)
+            return fore_seconds_between(stretch.events[i - 1].end_ns, event->start_ns);
+    }
+    return NAN;
+}
+
+/* Each message sets off the same work, and the shortest gap after one is that work with no wait. */
+static double work_on_chain(struct stretch stretch, const struct fore_chain *chain,
+                             double (*gap)(struct stretch, size_t))
+{
+    double shortest = NAN;
+    double count = 0;
+
+    for (size_t i = 0; i < stretch.count; i++) {
+        if (fore_circuit_compare(&stretch.events[i].circuit, &chain->circuit) == 0) {
+            shortest = fmin(shortest, gap(stretch, i));
+            count++;
+        }
+    }
+    return count > 0 ? count * shortest : 0;
+}
+
+/* Nothing sets off the first stage's forward passes, so they are taken from before its sends. */
+static double work_between_messages(const struct fore_track *track,
+                                    const struct fore_step_span *span)
+{
+    struct stretch stretch = stretch_between(track, span->start_ns, span->end_ns);
+    size_t first = 0;
+
+    while (first < stretch.count && !stretch.events[first].circuit.is_pair)
+        first++;
+
+    if (first == stretch.count)
+        return NAN;
+
+    bool is_first_stage = stretch.events[first].operation->kind == FORE_OPERATION_SEND;
+    double seconds = 0;
+
+    for (size_t i = 0; i < track->chain_count; i++) {
+        const struct fore_chain *chain = &track->chains[i];
+        enum fore_operation_kind kind = chain->events[0]->operation->kind;
+
+        if (kind == FORE_OPERATION_RECEIVE)
+            seconds += work_on_chain(stretch, chain, gap_after);
+        else if (kind == FORE_OPERATION_SEND && is_first_stage)
+            seconds += work_on_chain(stretch, chain, gap_before);
+    }
+    return seconds;
+}
+
+void fore_spending_note(struct fore_track *track, uint32_t step, const struct fore_step_span *span,
+                        bool are_waits_cut)
+{
+    size_t first = fore_track_first_from(track, span->start_ns);
+    size_t end = fore_track_first_from(track, span->end_ns + 1);
+
+    /* An event of no length may end its step. */
+    while (first < end && track->events[first].step != FORE_NO_STEP)
+        first++;
+    while (first < end && track->events[end - 1].start_ns == span->end_ns &&
+           track->events[end - 1].end_ns > span->end_ns)
+        end--;
+
+    for (size_t i = first; i < end; i++)
+        track->events[i].step = step;
+
+    double length = fore_seconds_between(span->start_ns, span->end_ns);
+    double data = seconds_in(track, span, FORE_OPERATION_DATA);
+    double checkpoint = seconds_in(track, span, FORE_OPERATION_CHECKPOINT);
+    double compute = seconds_in(track, span, FORE_OPERATION_COMPUTE);
+
+    /* A step with no communication says nothing of whether others waited for the rank. */
+    if (compute == 0 && first == end)
+        compute = NAN;
+    else if (compute == 0 && are_waits_cut)
+        compute = work_between_messages(track, span);
+    else if (compute == 0)
+        compute = fmax(
+            0, length - blocked_seconds(track, span->start_ns, span->end_ns) - data - checkpoint);
+
+    track->step_firsts[step] = first;
+    track->seconds[FORE_MEASURE_STEP][step] = length;
+    track->seconds[FORE_MEASURE_OWN][step] = compute + data + checkpoint;
+    track->seconds[FORE_MEASURE_COMPUTE][step] = compute;
+    track->seconds[FORE_MEASURE_DATA][step] = data;
+    track->seconds[FORE_MEASURE_CHECKPOINT][step] = checkpoint;
+}

@@ -1,0 +1,234 @@
+/* Circuits are alike if they have as many members, move about as much at a time, and both stay in a
+ * machine or both leave it. */
+
+#include "doctor/transfers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "model/robust.h"
+
+#define BETTER_STEPS_SHARE 0.15
+#define BETTER_STEPS_RATIO 1.5
+#define BETTER_PEERS_SHARE 0.25
+
+/* Paths through more switches are a little slower by nature. */
+#define PEER_RATIO_LEAST 1.4
+
+static int compare_chains(const void *first, const void *second)
+{
+    const struct fore_chain *a = *(const struct fore_chain *const *)first;
+    const struct fore_chain *b = *(const struct fore_chain *const *)second;
+    int order = fore_circuit_compare(&a->circuit, &b->circuit);
+
+    return order != 0 ? order : fore_compare(b->count, a->count);
+}
+
+static bool stays_in_machine(const struct fore_graph *graph, struct fore_members members)
+{
+    const char *first = NULL;
+
+    for (size_t i = 0; i < members.count; i++) {
+        const char *machine = fore_graph_machine(graph, members.ranks[i]);
+
+        if (machine == NULL || (first != NULL && strcmp(first, machine) != 0))
+            return false;
+
+        first = machine;
+    }
+    return true;
+}
+
+/* An event that a member lacks has no known transfer, and nor has its step. */
+static void add_events(const struct fore_chain *const *chains, size_t chain_count,
+                       struct fore_flow *flow, double *event_counts)
+{
+    for (size_t i = 0; i < chains[0]->count; i++) {
+        const struct fore_event *event = chains[0]->events[i];
+        double shortest = fore_event_seconds(event);
+
+        if (event->step == FORE_NO_STEP)
+            continue;
+
+        for (size_t j = 1; j < chain_count && !isnan(shortest); j++) {
+            const struct fore_event *part = fore_chain_find(chains[j], event->operation->sequence);
+
+            shortest = part != NULL ? fmin(shortest, fore_event_seconds(part)) : NAN;
+        }
+
+        if (event_counts[event->step]++ == 0)
+            flow->seconds[event->step] = 0;
+
+        flow->seconds[event->step] += shortest;
+        flow->step_bytes += (double)event->operation->bytes;
+    }
+}
+
+static double usual_of_better_steps(const struct fore_course *course, const double *seconds)
+{
+    memcpy(course->scratch, seconds, course->count * sizeof *seconds);
+
+    double limit =
+        BETTER_STEPS_RATIO * fore_quantile(course->scratch, course->count, BETTER_STEPS_SHARE);
+
+    for (size_t i = 0; i < course->count; i++)
+        course->scratch[i] = seconds[i] <= limit ? seconds[i] : NAN;
+
+    return fore_median(course->scratch, course->count);
+}
+
+static bool measure(const struct fore_inquiry *inquiry, const struct fore_chain *const *chains,
+                    size_t chain_count, struct fore_flow *flow)
+{
+    const struct fore_course *course = &inquiry->course;
+    struct fore_members members = fore_graph_members(&inquiry->graph, &chains[0]->circuit);
+    double step_count = 0;
+    double event_count = 0;
+
+    *flow = (struct fore_flow){
+        .circuit = chains[0]->circuit,
+        .member_count = members.count,
+        .stays_in_machine = stays_in_machine(&inquiry->graph, members),
+        .is_exact = chain_count >= members.count,
+        .seconds = fore_graph_new_series(&inquiry->graph),
+    };
+
+    if (flow->seconds == NULL)
+        return false;
+
+    memset(course->scratch, 0, course->count * sizeof *course->scratch);
+    add_events(chains, chain_count, flow, course->scratch);
+
+    for (size_t i = 0; i < course->count; i++) {
+        step_count += course->scratch[i] > 0;
+        event_count += course->scratch[i];
+    }
+
+    flow->event_bytes = flow->step_bytes / fmax(event_count, 1);
+    flow->step_bytes /= fmax(step_count, 1);
+    flow->due_seconds = usual_of_better_steps(course, flow->seconds);
+    return true;
+}
+
+static int compare_likeness(const void *first, const void *second)
+{
+    const struct fore_flow *a = *(struct fore_flow *const *)first;
+    const struct fore_flow *b = *(struct fore_flow *const *)second;
+
+    if (a->member_count != b->member_count)
+        return fore_compare(a->member_count, b->member_count);
+    if (a->circuit.is_pair != b->circuit.is_pair)
+        return fore_compare(a->circuit.is_pair, b->circuit.is_pair);
+    if (a->stays_in_machine != b->stays_in_machine)
+        return fore_compare(a->stays_in_machine, b->stays_in_machine);
+
+    return (ilogb(a->event_bytes + 1) > ilogb(b->event_bytes + 1)) -
+           (ilogb(a->event_bytes + 1) < ilogb(b->event_bytes + 1));
+}
+
+static void compare_with_like(struct fore_flow **like, size_t count, double *paces)
+{
+    for (size_t i = 0; i < count; i++)
+        paces[i] = like[i]->due_seconds / like[i]->step_bytes;
+
+    double pace = fore_quantile(paces, count, count > 4 ? BETTER_PEERS_SHARE : 0);
+
+    for (size_t i = 0; i < count; i++) {
+        if (like[i]->due_seconds > PEER_RATIO_LEAST * pace * like[i]->step_bytes) {
+            like[i]->due_seconds = pace * like[i]->step_bytes;
+            like[i]->is_due_by_peers = true;
+        }
+    }
+}
+
+static bool compare_with_peers(struct fore_transfers *transfers)
+{
+    struct fore_flow **sized = calloc(transfers->count + 1, sizeof(struct fore_flow *));
+    double *paces = calloc(transfers->count + 1, sizeof *paces);
+    bool has_room = sized != NULL && paces != NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; has_room && i < transfers->count; i++) {
+        if (transfers->items[i].event_bytes >= 1)
+            sized[count++] = &transfers->items[i];
+    }
+
+    if (count > 0)
+        qsort(sized, count, sizeof(struct fore_flow *), compare_likeness);
+
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_likeness(&sized[first], &sized[end]) == 0)
+            end++;
+
+        compare_with_like(&sized[first], end - first, paces);
+    }
+
+    free(paces);
+    free(sized);
+    return has_room;
+}
+
+/* By circuit, and the longest of each first. */
+static void list_chains(const struct fore_graph *graph, struct fore_buffer *chains)
+{
+    for (size_t i = 0; i < graph->track_count; i++) {
+        for (size_t j = 0; j < graph->tracks[i]->chain_count; j++) {
+            const struct fore_chain *chain = &graph->tracks[i]->chains[j];
+
+            if (fore_graph_members(graph, &chain->circuit).count > 1)
+                fore_buffer_append(chains, &chain, sizeof(const struct fore_chain *));
+        }
+    }
+
+    if (chains->length > 0)
+        qsort(chains->data, FORE_ITEM_COUNT(*chains, const struct fore_chain *),
+              sizeof(const struct fore_chain *), compare_chains);
+}
+
+bool fore_transfers_measure(const struct fore_inquiry *inquiry, struct fore_transfers *transfers)
+{
+    struct fore_buffer list = {0};
+
+    list_chains(&inquiry->graph, &list);
+
+    const struct fore_chain *const *chains = FORE_ITEMS(list, const struct fore_chain *);
+    size_t count = FORE_ITEM_COUNT(list, const struct fore_chain *);
+
+    transfers->items = calloc(count + 1, sizeof *transfers->items);
+
+    bool is_whole = !list.failed && transfers->items != NULL;
+
+    for (size_t first = 0, end = 0; is_whole && first < count; first = end) {
+        while (end < count &&
+               fore_circuit_compare(&chains[first]->circuit, &chains[end]->circuit) == 0)
+            end++;
+
+        is_whole =
+            measure(inquiry, &chains[first], end - first, &transfers->items[transfers->count++]);
+    }
+
+    fore_buffer_fini(&list);
+    return is_whole && compare_with_peers(transfers);
+}
+
+void fore_transfers_fini(struct fore_transfers *transfers)
+{
+    for (size_t i = 0; i < transfers->count; i++)
+        free(transfers->items[i].seconds);
+
+    free(transfers->items);
+    *transfers = (struct fore_transfers){0};
+}
+
+static int compare_with_flow(const void *circuit, const void *flow)
+{
+    return fore_circuit_compare(circuit, &((const struct fore_flow *)flow)->circuit);
+}
+
+const struct fore_flow *fore_transfers_find(const struct fore_transfers *transfers,
+                                                  const struct fore_circuit *circuit)
+{
+    return bsearch(circuit, transfers->items, transfers->count, sizeof *transfers->items,
+                   compare_with_flow);
+}
