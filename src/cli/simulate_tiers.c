@@ -1,40 +1,11 @@
 /* forefeed simulate tiers. Whatever can be refused is refused before the replays begin. */
 
-#include <libgen.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "advice/page.h"
 #include "advice/trace_file.h"
+#include "cli/output_file.h"
 #include "cli/simulate_tiers_options.h"
 #include "cli/simulate_tiers_report.h"
 #include "cli/terminal.h"
-
-static enum fore_status check_page_path(const char *path, const char *trace_path,
-                                        struct fore_error *error)
-{
-    struct stat page;
-    struct stat trace;
-    char folder[PATH_MAX];
-
-    snprintf(folder, sizeof folder, "%s", path);
-
-    if (stat(path, &page) != 0)
-        return errno == ENOENT && path[0] != 0 && access(dirname(folder), W_OK) == 0
-                   ? FORE_OK
-                   : fore_fail_errno(error, "--html %s", path);
-
-    if (S_ISDIR(page.st_mode))
-        return fore_fail(error, FORE_INVALID, "--html %s is a folder", path);
-
-    if ((strcmp(trace_path, "-") == 0 ? fstat(STDIN_FILENO, &trace) : stat(trace_path, &trace)) ==
-            0 &&
-        trace.st_ino == page.st_ino && trace.st_dev == page.st_dev)
-        return fore_fail(error, FORE_INVALID, "--html %s would replace the trace", path);
-
-    return access(path, W_OK) == 0 ? FORE_OK : fore_fail_errno(error, "--html %s", path);
-}
 
 static enum fore_status write_page(const struct fore_advice *advice, const char *trace_path,
                                    const char *path, struct fore_error *error)
@@ -42,16 +13,7 @@ static enum fore_status write_page(const struct fore_advice *advice, const char 
     struct fore_buffer page = {0};
 
     fore_advice_render_page(advice, fore_trace_name(trace_path), &page);
-
-    FILE *file = page.failed ? NULL : fopen(path, "we");
-    bool is_written = file != NULL && fwrite(page.data, page.length, 1, file) == 1;
-
-    is_written &= file != NULL && fclose(file) == 0;
-
-    enum fore_status status = is_written ? FORE_OK : fore_fail_errno(error, "writing %s", path);
-
-    fore_buffer_fini(&page);
-    return status;
+    return output_file_write(path, &page, error);
 }
 
 static enum fore_status answer(const struct arguments *arguments,
@@ -91,7 +53,7 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     *misused = status != FORE_OK;
 
     if (status == FORE_OK && page_path != NULL)
-        status = check_page_path(page_path, path, error);
+        status = output_file_check("--html", page_path, &arguments->operands, "the trace", error);
     if (status == FORE_OK)
         status = fore_trace_load(path, &dialect, &trace, error);
     if (status == FORE_OK)

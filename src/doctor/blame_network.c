@@ -30,9 +30,9 @@ struct hearing {
     struct fore_network_case *network;
 };
 
-static bool has_members_without_files(const struct fore_graph *graph, const struct fore_flow *flow)
+static bool has_members_without_files(const struct fore_graph *graph, const struct fore_transfer_times *times)
 {
-    struct fore_members members = fore_graph_members(graph, &flow->circuit);
+    struct fore_members members = fore_graph_members(graph, &times->circuit);
 
     for (size_t i = 0; i < members.count; i++) {
         if (!fore_job_rank(graph->job, members.ranks[i])->has_files)
@@ -50,16 +50,16 @@ static void clear_sums(const struct hearing *hearing)
     }
 }
 
-static void add_to_sums(const struct hearing *hearing, const struct fore_flow *flow)
+static void add_to_sums(const struct hearing *hearing, const struct fore_transfer_times *times)
 {
     struct fore_network_case *network = hearing->network;
 
     for (size_t step = 0; step < hearing->inquiry->course.count; step++) {
-        if (isnan(flow->seconds[step]))
+        if (isnan(times->seconds[step]))
             continue;
 
-        network->seconds[step] = fmax(network->seconds[step], 0) + flow->seconds[step];
-        network->due_seconds[step] = fmax(network->due_seconds[step], 0) + flow->due_seconds;
+        network->seconds[step] = fmax(network->seconds[step], 0) + times->seconds[step];
+        network->due_seconds[step] = fmax(network->due_seconds[step], 0) + times->due_seconds;
         network->delays[step] = network->seconds[step] - network->due_seconds[step];
     }
 }
@@ -81,37 +81,37 @@ static struct fore_spell judge_rank(const struct hearing *hearing, const struct 
     clear_sums(hearing);
 
     for (size_t i = 0; i < track->chain_count; i++) {
-        const struct fore_flow *flow =
+        const struct fore_transfer_times *times =
             fore_transfers_find(&hearing->transfers, &track->chains[i].circuit);
 
-        if (flow != NULL && flow->is_exact)
-            add_to_sums(hearing, flow);
+        if (times != NULL && times->is_exact)
+            add_to_sums(hearing, times);
     }
     return judge_sums(hearing);
 }
 
 /* Of those whose times are bounds, the one that would lose most if they were true. */
-static const struct fore_flow *find_doubtful(const struct hearing *hearing, bool can_be_read)
+static const struct fore_transfer_times *find_doubtful(const struct hearing *hearing, bool can_be_read)
 {
     const struct fore_graph *graph = &hearing->inquiry->graph;
-    const struct fore_flow *worst = NULL;
+    const struct fore_transfer_times *worst = NULL;
     double most = 0;
 
     for (size_t i = 0; i < hearing->transfers.count; i++) {
-        const struct fore_flow *flow = &hearing->transfers.items[i];
-        size_t unread = flow->is_exact ? 0 : fore_graph_unread_count(graph, &flow->circuit);
+        const struct fore_transfer_times *times = &hearing->transfers.items[i];
+        size_t unread = times->is_exact ? 0 : fore_graph_unread_count(graph, &times->circuit);
 
         if (can_be_read ? unread == 0 || unread > COMPLETED_RANKS_MAX
-                        : flow->is_exact || !has_members_without_files(graph, flow))
+                        : times->is_exact || !has_members_without_files(graph, times))
             continue;
 
         clear_sums(hearing);
-        add_to_sums(hearing, flow);
+        add_to_sums(hearing, times);
 
         double lost = judge_sums(hearing).lost_seconds;
 
         if (lost > most) {
-            worst = flow;
+            worst = times;
             most = lost;
         }
     }
@@ -156,7 +156,7 @@ static enum fore_status settle_doubts(struct hearing *hearing, struct fore_error
     enum fore_status status = measure_again(hearing, error);
 
     for (size_t round = 0; round < COMPLETIONS_MAX && status == FORE_OK; round++) {
-        const struct fore_flow *doubtful = find_doubtful(hearing, true);
+        const struct fore_transfer_times *doubtful = find_doubtful(hearing, true);
 
         if (doubtful == NULL)
             break;
@@ -191,38 +191,38 @@ static const struct fore_track *find_worst_rank(const struct hearing *hearing)
 }
 
 /* Its usual time in the steps that lost most, over its due. */
-static double slowness(const struct hearing *hearing, const struct fore_flow *flow)
+static double slowness(const struct hearing *hearing, const struct fore_transfer_times *times)
 {
     const struct fore_network_case *network = hearing->network;
 
-    return fore_charge_usual(hearing->inquiry, &network->spell, network->delays, flow->seconds) /
-           flow->due_seconds;
+    return fore_charge_usual(hearing->inquiry, &network->spell, network->delays, times->seconds) /
+           times->due_seconds;
 }
 
-static const struct fore_flow *find_worst_flow(const struct hearing *hearing,
+static const struct fore_transfer_times *find_worst_circuit(const struct hearing *hearing,
                                                const struct fore_track *track)
 {
-    const struct fore_flow *worst = NULL;
+    const struct fore_transfer_times *worst = NULL;
     double most = -INFINITY;
 
     for (size_t i = 0; i < track->chain_count; i++) {
-        const struct fore_flow *flow =
+        const struct fore_transfer_times *times =
             fore_transfers_find(&hearing->transfers, &track->chains[i].circuit);
 
-        if (flow == NULL || !flow->is_exact)
+        if (times == NULL || !times->is_exact)
             continue;
 
-        double delay = (slowness(hearing, flow) - 1) * flow->due_seconds;
+        double delay = (slowness(hearing, times) - 1) * times->due_seconds;
 
         if (delay > most) {
-            worst = flow;
+            worst = times;
             most = delay;
         }
     }
     return worst;
 }
 
-static void hear_circuits(const struct hearing *hearing, const struct fore_flow *worst)
+static void hear_circuits(const struct hearing *hearing, const struct fore_transfer_times *worst)
 {
     struct fore_network_case *network = hearing->network;
     double worst_ratio = slowness(hearing, worst);
@@ -231,13 +231,13 @@ static void hear_circuits(const struct hearing *hearing, const struct fore_flow 
     network->is_by_peers = worst->is_due_by_peers;
 
     for (size_t i = 0; i < hearing->transfers.count; i++) {
-        const struct fore_flow *flow = &hearing->transfers.items[i];
-        double ratio = slowness(hearing, flow);
-        struct fore_witness witness = {flow->circuit, ratio >= least, flow->stays_in_machine};
-        bool is_telling = flow->event_bytes == 0 || flow->event_bytes >= TELLING_BYTES ||
-                          flow->event_bytes >= worst->event_bytes / 2;
+        const struct fore_transfer_times *times = &hearing->transfers.items[i];
+        double ratio = slowness(hearing, times);
+        struct fore_witness witness = {times->circuit, ratio >= least, times->stays_in_machine};
+        bool is_telling = times->event_bytes == 0 || times->event_bytes >= TELLING_BYTES ||
+                          times->event_bytes >= worst->event_bytes / 2;
 
-        if (flow == worst || (is_telling && (witness.is_slow ? flow->is_exact : ratio < least)))
+        if (times == worst || (is_telling && (witness.is_slow ? times->is_exact : ratio < least)))
             fore_buffer_append(&network->witnesses, &witness, sizeof witness);
     }
 }
@@ -250,10 +250,10 @@ static enum fore_status read_around(struct hearing *hearing, const struct fore_t
 
     for (size_t i = 0; i < track->chain_count && status == FORE_OK; i++) {
         const struct fore_circuit *circuit = &track->chains[i].circuit;
-        const struct fore_flow *flow = fore_transfers_find(&hearing->transfers, circuit);
+        const struct fore_transfer_times *times = fore_transfers_find(&hearing->transfers, circuit);
 
-        if (flow == NULL || flow->member_count > COMPLETED_RANKS_MAX ||
-            !(slowness(hearing, flow) >= SLOW_RATIO_LEAST))
+        if (times == NULL || times->member_count > COMPLETED_RANKS_MAX ||
+            !(slowness(hearing, times) >= SLOW_RATIO_LEAST))
             continue;
 
         status = fore_graph_read_members(graph, circuit, SIZE_MAX, error);
@@ -302,10 +302,10 @@ static enum fore_status hear(struct hearing *hearing, struct fore_error *error)
         worst = find_worst_rank(hearing);
     }
 
-    const struct fore_flow *flow = worst != NULL ? find_worst_flow(hearing, worst) : NULL;
+    const struct fore_transfer_times *times = worst != NULL ? find_worst_circuit(hearing, worst) : NULL;
 
-    if (flow != NULL)
-        hear_circuits(hearing, flow);
+    if (times != NULL)
+        hear_circuits(hearing, times);
 
     if (!fore_connections_hear(hearing->inquiry, hearing->network) ||
         !fore_network_charge(hearing->inquiry, hearing->network))

@@ -75,7 +75,7 @@ static size_t known_count(const double *delays, size_t first, size_t end)
     size_t count = 0;
 
     for (size_t i = first; i < end; i++)
-        count += !isnan(delays[i]);
+        count += isnan(delays[i]) ? 0 : 1;
 
     return count;
 }

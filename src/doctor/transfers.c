@@ -42,7 +42,7 @@ static bool stays_in_machine(const struct fore_graph *graph, struct fore_members
 
 /* An event that a member lacks has no known transfer, and nor has its step. */
 static void add_events(const struct fore_chain *const *chains, size_t chain_count,
-                       struct fore_flow *flow, double *event_counts)
+                       struct fore_transfer_times *times, double *event_counts)
 {
     for (size_t i = 0; i < chains[0]->count; i++) {
         const struct fore_event *event = chains[0]->events[i];
@@ -58,10 +58,10 @@ static void add_events(const struct fore_chain *const *chains, size_t chain_coun
         }
 
         if (event_counts[event->step]++ == 0)
-            flow->seconds[event->step] = 0;
+            times->seconds[event->step] = 0;
 
-        flow->seconds[event->step] += shortest;
-        flow->step_bytes += (double)event->operation->bytes;
+        times->seconds[event->step] += shortest;
+        times->step_bytes += (double)event->operation->bytes;
     }
 }
 
@@ -79,14 +79,14 @@ static double usual_of_better_steps(const struct fore_course *course, const doub
 }
 
 static bool measure(const struct fore_inquiry *inquiry, const struct fore_chain *const *chains,
-                    size_t chain_count, struct fore_flow *flow)
+                    size_t chain_count, struct fore_transfer_times *times)
 {
     const struct fore_course *course = &inquiry->course;
     struct fore_members members = fore_graph_members(&inquiry->graph, &chains[0]->circuit);
     double step_count = 0;
     double event_count = 0;
 
-    *flow = (struct fore_flow){
+    *times = (struct fore_transfer_times){
         .circuit = chains[0]->circuit,
         .member_count = members.count,
         .stays_in_machine = stays_in_machine(&inquiry->graph, members),
@@ -94,27 +94,27 @@ static bool measure(const struct fore_inquiry *inquiry, const struct fore_chain 
         .seconds = fore_graph_new_series(&inquiry->graph),
     };
 
-    if (flow->seconds == NULL)
+    if (times->seconds == NULL)
         return false;
 
     memset(course->scratch, 0, course->count * sizeof *course->scratch);
-    add_events(chains, chain_count, flow, course->scratch);
+    add_events(chains, chain_count, times, course->scratch);
 
     for (size_t i = 0; i < course->count; i++) {
         step_count += course->scratch[i] > 0;
         event_count += course->scratch[i];
     }
 
-    flow->event_bytes = flow->step_bytes / fmax(event_count, 1);
-    flow->step_bytes /= fmax(step_count, 1);
-    flow->due_seconds = usual_of_better_steps(course, flow->seconds);
+    times->event_bytes = times->step_bytes / fmax(event_count, 1);
+    times->step_bytes /= fmax(step_count, 1);
+    times->due_seconds = usual_of_better_steps(course, times->seconds);
     return true;
 }
 
 static int compare_likeness(const void *first, const void *second)
 {
-    const struct fore_flow *a = *(struct fore_flow *const *)first;
-    const struct fore_flow *b = *(struct fore_flow *const *)second;
+    const struct fore_transfer_times *a = *(struct fore_transfer_times *const *)first;
+    const struct fore_transfer_times *b = *(struct fore_transfer_times *const *)second;
 
     if (a->member_count != b->member_count)
         return fore_compare(a->member_count, b->member_count);
@@ -127,7 +127,7 @@ static int compare_likeness(const void *first, const void *second)
            (ilogb(a->event_bytes + 1) < ilogb(b->event_bytes + 1));
 }
 
-static void compare_with_like(struct fore_flow **like, size_t count, double *paces)
+static void compare_with_like(struct fore_transfer_times **like, size_t count, double *paces)
 {
     for (size_t i = 0; i < count; i++)
         paces[i] = like[i]->due_seconds / like[i]->step_bytes;
@@ -144,7 +144,7 @@ static void compare_with_like(struct fore_flow **like, size_t count, double *pac
 
 static bool compare_with_peers(struct fore_transfers *transfers)
 {
-    struct fore_flow **sized = calloc(transfers->count + 1, sizeof(struct fore_flow *));
+    struct fore_transfer_times **sized = calloc(transfers->count + 1, sizeof(struct fore_transfer_times *));
     double *paces = calloc(transfers->count + 1, sizeof *paces);
     bool has_room = sized != NULL && paces != NULL;
     size_t count = 0;
@@ -155,7 +155,7 @@ static bool compare_with_peers(struct fore_transfers *transfers)
     }
 
     if (count > 0)
-        qsort(sized, count, sizeof(struct fore_flow *), compare_likeness);
+        qsort(sized, count, sizeof(struct fore_transfer_times *), compare_likeness);
 
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_likeness(&sized[first], &sized[end]) == 0)
@@ -221,14 +221,14 @@ void fore_transfers_fini(struct fore_transfers *transfers)
     *transfers = (struct fore_transfers){0};
 }
 
-static int compare_with_flow(const void *circuit, const void *flow)
+static int compare_with_times(const void *circuit, const void *times)
 {
-    return fore_circuit_compare(circuit, &((const struct fore_flow *)flow)->circuit);
+    return fore_circuit_compare(circuit, &((const struct fore_transfer_times *)times)->circuit);
 }
 
-const struct fore_flow *fore_transfers_find(const struct fore_transfers *transfers,
+const struct fore_transfer_times *fore_transfers_find(const struct fore_transfers *transfers,
                                                   const struct fore_circuit *circuit)
 {
     return bsearch(circuit, transfers->items, transfers->count, sizeof *transfers->items,
-                   compare_with_flow);
+                   compare_with_times);
 }

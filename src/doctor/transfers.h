@@ -6,7 +6,7 @@
 
 #include "doctor/inquiry.h"
 
-struct fore_flow {
+struct fore_transfer_times {
     struct fore_circuit circuit;
     size_t member_count;
     bool stays_in_machine;
@@ -25,7 +25,7 @@ struct fore_flow {
 
 /* All zeros is empty. In the order of their circuits. */
 struct fore_transfers {
-    struct fore_flow *items;
+    struct fore_transfer_times *items;
     size_t count;
 };
 
@@ -35,7 +35,7 @@ FORE_MUST_USE bool fore_transfers_measure(const struct fore_inquiry *inquiry,
                                           struct fore_transfers *transfers);
 void fore_transfers_fini(struct fore_transfers *transfers);
 
-const struct fore_flow *fore_transfers_find(const struct fore_transfers *transfers,
+const struct fore_transfer_times *fore_transfers_find(const struct fore_transfers *transfers,
                                                   const struct fore_circuit *circuit);
 
 #endif
