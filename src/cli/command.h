@@ -41,6 +41,7 @@ extern const struct command read_command;
 extern const struct command mount_command;
 extern const struct command status_command;
 extern const struct command drain_command;
+extern const struct command doctor_command;
 extern const struct command serve_command;
 extern const struct command warm_command;
 extern const struct command pin_command;

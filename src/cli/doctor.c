@@ -90,25 +90,23 @@ static enum fore_status write_features(const struct visit *visit, FILE *stream,
     return status;
 }
 
-static enum fore_status export(const struct visit *visit, size_t option, struct fore_error *error)
-{
+static enum fore_status export(const struct visit *visit, size_t option, struct fore_error *error) {
     const char *path = arguments_text(visit->arguments, option);
 
-    if (path == NULL)
-        return FORE_OK;
+        if (path == NULL) return FORE_OK;
 
-    FILE *stream = fopen(path, "we");
+        FILE *stream = fopen(path, "we");
 
-    if (stream == NULL)
-        return fore_fail_errno(error, "writing %s", path);
+        if (stream == NULL) return fore_fail_errno(error, "writing %s", path);
 
-    enum fore_status status = option == FEATURES
-                                  ? write_features(visit, stream, error)
-                                  : fore_minder_write_windows(&visit->evidence.metrics,
-                                                              &visit->options.minder, stream, error);
+        enum fore_status status =
+            option == FEATURES ? write_features(visit, stream, error)
+                               : fore_minder_write_windows(&visit->evidence.metrics,
+                                                           &visit->options.minder, stream, error);
 
-    return fclose(stream) == 0 || status != FORE_OK ? status
-                                                    : fore_fail_errno(error, "writing %s", path);
+        return fclose(stream) == 0 || status != FORE_OK
+                   ? status
+                   : fore_fail_errno(error, "writing %s", path);
 }
 
 static enum fore_status report(const struct arguments *arguments,

@@ -43,6 +43,7 @@ static const struct command *const commands[] = {
     &simulate_job_command,
     &status_command,
     &drain_command,
+    &doctor_command,
 };
 
 static bool is_in_group(const struct command *command, const char *group)

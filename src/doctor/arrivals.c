@@ -1,5 +1,5 @@
-/* A rank that always comes late looks like one whose clock is ahead. Two things tell them apart: all
- * ranks leave a barrier together, and none can be late by more than a step. */
+/* A rank that always comes late looks like one whose clock is ahead. Two things tell them apart:
+ * all ranks leave a barrier together, and none can be late by more than a step. */
 
 #include "doctor/arrivals.h"
 

@@ -30,7 +30,8 @@ struct hearing {
     struct fore_network_case *network;
 };
 
-static bool has_members_without_files(const struct fore_graph *graph, const struct fore_transfer_times *times)
+static bool has_members_without_files(const struct fore_graph *graph,
+                                      const struct fore_transfer_times *times)
 {
     struct fore_members members = fore_graph_members(graph, &times->circuit);
 
@@ -91,7 +92,8 @@ static struct fore_spell judge_rank(const struct hearing *hearing, const struct 
 }
 
 /* Of those whose times are bounds, the one that would lose most if they were true. */
-static const struct fore_transfer_times *find_doubtful(const struct hearing *hearing, bool can_be_read)
+static const struct fore_transfer_times *find_doubtful(const struct hearing *hearing,
+                                                       bool can_be_read)
 {
     const struct fore_graph *graph = &hearing->inquiry->graph;
     const struct fore_transfer_times *worst = NULL;
@@ -200,7 +202,7 @@ static double slowness(const struct hearing *hearing, const struct fore_transfer
 }
 
 static const struct fore_transfer_times *find_worst_circuit(const struct hearing *hearing,
-                                               const struct fore_track *track)
+                                                            const struct fore_track *track)
 {
     const struct fore_transfer_times *worst = NULL;
     double most = -INFINITY;
@@ -302,7 +304,8 @@ static enum fore_status hear(struct hearing *hearing, struct fore_error *error)
         worst = find_worst_rank(hearing);
     }
 
-    const struct fore_transfer_times *times = worst != NULL ? find_worst_circuit(hearing, worst) : NULL;
+    const struct fore_transfer_times *times =
+        worst != NULL ? find_worst_circuit(hearing, worst) : NULL;
 
     if (times != NULL)
         hear_circuits(hearing, times);

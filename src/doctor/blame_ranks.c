@@ -266,7 +266,8 @@ static void blame_scattered(const struct hearing *hearing)
                                  hearing->stage->low[hearing->measure], hearing->baseline,
                                  hearing->baseline};
     struct fore_finding *finding =
-        slowest_count > 1 ? fore_charge_open(inquiry, words->scattered_kind, &spell, &curves) : NULL;
+        slowest_count > 1 ? fore_charge_open(inquiry, words->scattered_kind, &spell, &curves)
+                          : NULL;
 
     if (finding == NULL)
         return;

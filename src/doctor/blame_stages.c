@@ -130,8 +130,7 @@ static void charge_stage(const struct fore_inquiry *inquiry, const struct fore_s
 
     name_stage(inquiry, stage, finding);
 
-    fore_buffer_print(&finding->verdict,
-                      "Pipeline stage %u%s takes longer than the other stages ",
+    fore_buffer_print(&finding->verdict, "Pipeline stage %u%s takes longer than the other stages ",
                       stage->tracks[0]->stage,
                       stage == &stages->items[stages->count - 1] ? ", the last," : "");
     fore_charge_print_when(inquiry, spell, &finding->verdict);

@@ -17,7 +17,8 @@
 /* Steps that were only inferred may be a model's layers, and a few say little. */
 #define INFERRED_STEPS_LEAST 8
 
-/* A finding this much lighter than the job's first is likely its echo, unless it is heavy itself. */
+/* A finding this much lighter than the job's first is likely its echo, unless it is heavy itself.
+ */
 #define ECHO_SHARE 0.3
 #define HEAVY_WEIGHT 0.1
 

@@ -115,9 +115,9 @@ bool fore_network_charge(const struct fore_inquiry *inquiry,
     if (network->witnesses.failed || network->witnesses.length == 0)
         return !network->witnesses.failed;
 
-    bool is_located = fore_tomography_locate(
-        &inquiry->graph, FORE_ITEMS(network->witnesses, struct fore_witness),
-        FORE_ITEM_COUNT(network->witnesses, struct fore_witness), &culprit);
+    bool is_located =
+        fore_tomography_locate(&inquiry->graph, FORE_ITEMS(network->witnesses, struct fore_witness),
+                               FORE_ITEM_COUNT(network->witnesses, struct fore_witness), &culprit);
     struct fore_finding *finding =
         is_located ? fore_charge_open(inquiry, FORE_FINDING_NETWORK, &network->spell, &curves)
                    : NULL;

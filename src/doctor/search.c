@@ -1,6 +1,6 @@
-/* If an operation is abnormal on all its members, the transfer was slow. If it is normal on one, the
- * others waited for that rank, and the search goes on among what that rank did before. Where nothing
- * before is abnormal, the rank lost the time itself. A pair is a group of two. */
+/* If an operation is abnormal on all its members, the transfer was slow. If it is normal on one,
+ * the others waited for that rank, and the search goes on among what that rank did before. Where
+ * nothing before is abnormal, the rank lost the time itself. A pair is a group of two. */
 
 #include "doctor/search.h"
 
@@ -251,8 +251,8 @@ static enum fore_status read_other_replicas(struct fore_graph *graph,
         const struct fore_circuit *circuit = &track->chains[i].circuit;
 
         if (fore_graph_unread_count(graph, circuit) > 0 &&
-            (narrowest == NULL || fore_graph_members(graph, circuit).count <
-                                      fore_graph_members(graph, narrowest).count))
+            (narrowest == NULL ||
+             fore_graph_members(graph, circuit).count < fore_graph_members(graph, narrowest).count))
             narrowest = circuit;
     }
 

@@ -198,7 +198,8 @@ static double lost_seconds(const struct fore_course *course, const double *delay
         if (!fore_spell_hits(spell, delays, i))
             continue;
 
-        double length = fmax(course->seconds[i], course->seconds[fore_min(i + 1, course->count - 1)]);
+        double length =
+            fmax(course->seconds[i], course->seconds[fore_min(i + 1, course->count - 1)]);
 
         lost += fmax(0, fmin(delays[i], length - calm));
     }
@@ -241,9 +242,9 @@ double fore_chance_of_hits(size_t hits, size_t all_hits, size_t rank_count)
         return 1;
 
     double one = 1 / (double)rank_count;
-    double term = exp(log_factorial(all_hits) - log_factorial(hits) -
-                      log_factorial(all_hits - hits) + (double)hits * log(one) +
-                      (double)(all_hits - hits) * log1p(-one));
+    double term =
+        exp(log_factorial(all_hits) - log_factorial(hits) - log_factorial(all_hits - hits) +
+            (double)hits * log(one) + (double)(all_hits - hits) * log1p(-one));
     double tail = 0;
 
     for (size_t count = hits; count <= all_hits && term > tail * 1e-6; count++) {

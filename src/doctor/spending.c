@@ -111,7 +111,7 @@ static double gap_before(struct stretch stretch, size_t place)
 
 /* Each message sets off the same work, and the shortest gap after one is that work with no wait. */
 static double work_on_chain(struct stretch stretch, const struct fore_chain *chain,
-                             double (*gap)(struct stretch, size_t))
+                            double (*gap)(struct stretch, size_t))
 {
     double shortest = NAN;
     double count = 0;
@@ -180,8 +180,8 @@ void fore_spending_note(struct fore_track *track, uint32_t step, const struct fo
     else if (compute == 0 && are_waits_cut)
         compute = work_between_messages(track, span);
     else if (compute == 0)
-        compute = fmax(
-            0, length - blocked_seconds(track, span->start_ns, span->end_ns) - data - checkpoint);
+        compute = fmax(0, length - blocked_seconds(track, span->start_ns, span->end_ns) - data -
+                              checkpoint);
 
     track->step_firsts[step] = first;
     track->seconds[FORE_MEASURE_STEP][step] = length;

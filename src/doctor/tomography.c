@@ -1,5 +1,5 @@
-/* Each witness testifies once on each part that it passes through: against it if slow, and for it if
- * normal. The part with most against it is the culprit, and of equals, the smallest. */
+/* Each witness testifies once on each part that it passes through: against it if slow, and for it
+ * if normal. The part with most against it is the culprit, and of equals, the smallest. */
 
 #include "doctor/tomography.h"
 

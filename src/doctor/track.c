@@ -62,8 +62,8 @@ static void list_events(struct fore_track *track)
             .operation = operation,
             .circuit = circuit_of(operation, track->rank),
             .start_ns = operation->start_ns,
-            .end_ns = operation->end_ns > operation->start_ns ? operation->end_ns
-                                                              : operation->start_ns,
+            .end_ns =
+                operation->end_ns > operation->start_ns ? operation->end_ns : operation->start_ns,
             .step = FORE_NO_STEP,
         };
     }
@@ -144,7 +144,7 @@ static int compare_with_chain(const void *circuit, const void *chain)
 }
 
 const struct fore_chain *fore_track_chain(const struct fore_track *track,
-                                            const struct fore_circuit *circuit)
+                                          const struct fore_circuit *circuit)
 {
     if (track == NULL || track->chain_count == 0)
         return NULL;

@@ -69,7 +69,7 @@ int fore_circuit_compare(const struct fore_circuit *first, const struct fore_cir
 
 /* These take NULL, and give it where there is none. */
 const struct fore_chain *fore_track_chain(const struct fore_track *track,
-                                            const struct fore_circuit *circuit);
+                                          const struct fore_circuit *circuit);
 struct fore_event *fore_chain_find(const struct fore_chain *chain, int64_t sequence);
 
 /* The track's part in another rank's event. */

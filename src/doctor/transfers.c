@@ -144,7 +144,8 @@ static void compare_with_like(struct fore_transfer_times **like, size_t count, d
 
 static bool compare_with_peers(struct fore_transfers *transfers)
 {
-    struct fore_transfer_times **sized = calloc(transfers->count + 1, sizeof(struct fore_transfer_times *));
+    struct fore_transfer_times **sized =
+        calloc(transfers->count + 1, sizeof(struct fore_transfer_times *));
     double *paces = calloc(transfers->count + 1, sizeof *paces);
     bool has_room = sized != NULL && paces != NULL;
     size_t count = 0;
@@ -227,7 +228,7 @@ static int compare_with_times(const void *circuit, const void *times)
 }
 
 const struct fore_transfer_times *fore_transfers_find(const struct fore_transfers *transfers,
-                                                  const struct fore_circuit *circuit)
+                                                      const struct fore_circuit *circuit)
 {
     return bsearch(circuit, transfers->items, transfers->count, sizeof *transfers->items,
                    compare_with_times);

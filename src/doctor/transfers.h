@@ -36,6 +36,6 @@ FORE_MUST_USE bool fore_transfers_measure(const struct fore_inquiry *inquiry,
 void fore_transfers_fini(struct fore_transfers *transfers);
 
 const struct fore_transfer_times *fore_transfers_find(const struct fore_transfers *transfers,
-                                                  const struct fore_circuit *circuit);
+                                                      const struct fore_circuit *circuit);
 
 #endif
