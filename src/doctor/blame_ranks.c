@@ -46,14 +46,6 @@ static void measure_delays(const struct hearing *hearing, const struct fore_trac
         hearing->delays[step] = track->seconds[hearing->measure][step] - hearing->baseline[step];
 }
 
-static bool share_machine(const struct hearing *hearing, uint32_t first, uint32_t second)
-{
-    const char *first_name = fore_graph_machine(&hearing->inquiry->graph, first);
-    const char *second_name = fore_graph_machine(&hearing->inquiry->graph, second);
-
-    return first_name != NULL && second_name != NULL && strcmp(first_name, second_name) == 0;
-}
-
 static size_t count_like_hits(const struct hearing *hearing, const struct fore_track *track,
                               const struct fore_spell *spell)
 {
@@ -74,7 +66,8 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
     size_t peers[2] = {0};
 
     for (size_t i = 0; i < stage->count; i++) {
-        bool is_near = share_machine(hearing, stage->tracks[i]->rank, suspect->track->rank);
+        bool is_near = fore_graph_share_machine(&hearing->inquiry->graph, stage->tracks[i]->rank,
+                                                suspect->track->rank);
 
         if (stage->tracks[i] != suspect->track) {
             hits[is_near] += count_like_hits(hearing, stage->tracks[i], &suspect->spell);
@@ -124,7 +117,8 @@ static void name_accomplices(struct hearing *hearing, const struct suspect *wors
 {
     for (size_t i = 0; i < FORE_ITEM_COUNT(hearing->suspects, struct suspect); i++) {
         struct suspect *other = &FORE_ITEMS(hearing->suspects, struct suspect)[i];
-        bool is_near = share_machine(hearing, worst->track->rank, other->track->rank);
+        bool is_near = fore_graph_share_machine(&hearing->inquiry->graph, worst->track->rank,
+                                                other->track->rank);
 
         if (!other->is_charged &&
             (other == worst || takes_all || (is_near && is_alike(worst, other)))) {

@@ -216,6 +216,14 @@ const char *fore_graph_machine(const struct fore_graph *graph, uint32_t rank)
     return fore_topology_machine(graph->topology, rank);
 }
 
+bool fore_graph_share_machine(const struct fore_graph *graph, uint32_t first, uint32_t second)
+{
+    const char *first_name = fore_graph_machine(graph, first);
+    const char *second_name = fore_graph_machine(graph, second);
+
+    return first_name != NULL && second_name != NULL && strcmp(first_name, second_name) == 0;
+}
+
 double *fore_graph_new_series(const struct fore_graph *graph)
 {
     double *series = malloc((graph->step_count + 1) * sizeof *series);

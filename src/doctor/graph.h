@@ -69,6 +69,9 @@ size_t fore_graph_unread_count(const struct fore_graph *graph, const struct fore
 /* NULL if neither the rank's files nor the topology say. */
 const char *fore_graph_machine(const struct fore_graph *graph, uint32_t rank);
 
+/* False where that is not known. */
+bool fore_graph_share_machine(const struct fore_graph *graph, uint32_t first, uint32_t second);
+
 /* For the caller to free: one NaN for each step; or NULL. */
 double *fore_graph_new_series(const struct fore_graph *graph);
 

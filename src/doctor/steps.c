@@ -195,8 +195,9 @@ bool fore_steps_measure(const struct fore_graph *graph, struct fore_track *track
     struct fore_buffer spans = {0};
 
     track->step_firsts = calloc(graph->step_count + 1, sizeof *track->step_firsts);
+    track->step_ends_ns = calloc(graph->step_count + 1, sizeof *track->step_ends_ns);
 
-    bool is_whole = track->step_firsts != NULL;
+    bool is_whole = track->step_firsts != NULL && track->step_ends_ns != NULL;
 
     for (size_t i = 0; i < FORE_MEASURE_COUNT; i++) {
         track->seconds[i] = fore_graph_new_series(graph);

@@ -132,6 +132,7 @@ void fore_track_close(struct fore_track *track)
         free(track->seconds[i]);
 
     free(track->step_firsts);
+    free(track->step_ends_ns);
     free(track->chains);
     free(track->sorted_events);
     free(track->events);

@@ -55,7 +55,8 @@ struct fore_track {
     size_t chain_count;
 
     double *seconds[FORE_MEASURE_COUNT]; /* for each step, or NaN */
-    size_t *step_firsts;                 /* for each, the place of its first event */
+    int64_t *step_ends_ns;
+    size_t *step_firsts; /* for each, the place of its first event */
 
     uint32_t predecessor; /* in its pipeline, or FORE_NO_RANK */
     uint32_t stage;

@@ -27,15 +27,9 @@ static int compare_chains(const void *first, const void *second)
 
 static bool stays_in_machine(const struct fore_graph *graph, struct fore_members members)
 {
-    const char *first = NULL;
-
     for (size_t i = 0; i < members.count; i++) {
-        const char *machine = fore_graph_machine(graph, members.ranks[i]);
-
-        if (machine == NULL || (first != NULL && strcmp(first, machine) != 0))
+        if (!fore_graph_share_machine(graph, members.ranks[0], members.ranks[i]))
             return false;
-
-        first = machine;
     }
     return true;
 }
