@@ -15,6 +15,9 @@ static enum fore_status examine_job(struct fore_job *job, const struct fore_holm
 {
     enum fore_status status = fore_holmes_examine(job, options, diagnosis, error);
 
+    if (status == FORE_OK)
+        status = fore_hang_examine(job, diagnosis, error);
+
     pass_on(fore_job_caveats(job), diagnosis);
     return status == FORE_OK ? status
                              : fore_error_wrap(error, status, "examining %s", fore_job_name(job));
