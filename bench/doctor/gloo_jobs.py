@@ -42,8 +42,8 @@ GRADIENT_BYTES = 4 * WIDTH * (WIDTH + 1)
 
 PATIENCE_SECONDS = 300
 
-# Enough for the others to be held up, and for their recorders to say so.
-HANG_SECONDS = 1.5
+# Their recorders write once a second, so the other ranks show a wait of 1.5 s at least.
+HANG_SECONDS = 2.6
 
 
 def be_rank(function: str, namespace: str, place: tuple, pipe, *arguments: object) -> None:

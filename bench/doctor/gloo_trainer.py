@@ -1,6 +1,7 @@
 """One rank of a real job: a small model, Gloo, Forefeed's loader, and a sleep for the accelerator.
 The faults of computation and the hangs are injected here, where the recorder cannot see them."""
 
+import itertools
 import os
 import random
 import signal
@@ -55,7 +56,10 @@ class Trainer:
             self.model = torch.nn.parallel.DistributedDataParallel(self.model)
 
         self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.01)
-        self.batches = iter(self._open_loader()) if self.case.reads_data(self.rank) else None
+        self.batches = None
+
+        if self.case.reads_data(self.rank):
+            self.batches = itertools.chain.from_iterable(itertools.repeat(self._open_loader()))
 
     def train_step(self) -> None:
         if self._suffers("sleeps") or self._suffers("stopped"):

@@ -68,7 +68,9 @@ def test_ddp_and_fsdp_are_logged_and_compute_the_same(tmp_path):
     pack_numbered(tmp_path / "data", 8)
     run_ranks(2, train_with_and_without_recorder, tmp_path)
 
-    restart, run = sorted(runs_in(tmp_path / "trace"), key=lambda run: len(rows_of(run, 0)))
+    restart, run = sorted(
+        runs_in(tmp_path / "trace"), key=lambda run: len(operations_of(run, 0, "step"))
+    )
     assert [len(operations_of(restart, rank, "step")) for rank in (0, 1)] == [0, 1]
 
     for rank in (0, 1):

@@ -22,6 +22,10 @@ def open_log(folder, limit_bytes=10**6):
     return Log(folder, Identity("run", 1, 26), limit_bytes)
 
 
+def kinds_in(folder):
+    return " ".join(row["kind"] for row in rows_of(folder / "run", 1))
+
+
 def collectives(numbers):
     return [Operation("collective", "barrier", n, n + 1, group=GROUP, sequence=n) for n in numbers]
 
@@ -36,8 +40,8 @@ def test_the_format_stays(tmp_path, monkeypatch):
         "link", "tcp", 0, 10**9, group=Group("10.0.0.1:5 10.0.0.2:9"), bytes=9, busy_ns=5
     )
 
-    log.write([Operation("data", "Loader", 1, 20, 0), late])
-    log.write([])
+    log.write([Operation("data", "Loader", 1, 20, 0), late], 31)
+    log.write([], 32)
 
     late.end_ns = 40
     log.write(
@@ -45,7 +49,8 @@ def test_the_format_stays(tmp_path, monkeypatch):
             Operation("send", "send", 50, 60, 0, GROUP, 0, 2, 8),
             Operation("step", "step", 0, 70, 0),
             link,
-        ]
+        ],
+        10**9,
     )
 
     assert (tmp_path / "run" / "rank-1.000000.jsonl").read_text() == GOLDEN.read_text()
@@ -53,8 +58,8 @@ def test_the_format_stays(tmp_path, monkeypatch):
 
 def test_only_the_newest_rows_stay_and_each_part_stands_alone(tmp_path):
     log = open_log(tmp_path, 20_000)
-    log.write([Operation("data", "Loader", 0)])
-    log.write(collectives(range(1000)))
+    log.write([Operation("data", "Loader", 0)], 0)
+    log.write(collectives(range(1000)), 0)
 
     parts = list((tmp_path / "run").iterdir())
     kept = [row["sequence"] for row in operations_of(tmp_path / "run", 1, "collective")]
@@ -74,29 +79,28 @@ def write_past_a_full_disk(folder):
 
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, unlimited[1]))
-    log.write([Operation("step", "step", 0, 1)])
+    log.write([Operation("step", "step", 0, 1)], 0)
 
     with pytest.raises(OSError, match="too large"):
-        log.write(collectives(range(100)))
+        log.write(collectives(range(100)), 0)
 
     resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
-    log.write(collectives([100]))
+    log.write(collectives([100]), 0)
 
 
 def test_a_failed_write_leaves_whole_rows_and_the_log_goes_on(tmp_path):
     run_ranks(None, write_past_a_full_disk, tmp_path)
 
-    kinds = [row["kind"] for row in rows_of(tmp_path / "run", 1)]
-    assert kinds == ["rank", "step", "group", "collective"]
+    assert kinds_in(tmp_path) == "rank step rank group collective rank"
 
 
 def test_a_log_that_was_removed_begins_again(tmp_path):
     log = open_log(tmp_path)
-    log.write(collectives([0]))
+    log.write(collectives([0]), 0)
     next((tmp_path / "run").iterdir()).unlink()
 
     with pytest.raises(OSError, match="another program"):
-        log.write(collectives([1]))
+        log.write(collectives([1]), 0)
 
-    log.write(collectives([2]))
-    assert [row["kind"] for row in rows_of(tmp_path / "run", 1)] == ["rank", "group", "collective"]
+    log.write(collectives([2]), 0)
+    assert kinds_in(tmp_path) == "rank group collective rank"

@@ -14,7 +14,7 @@ from forefeed.recording.patches import patched, uncompiled
 # Holding a Work holds its tensors.
 AWAITED_MAX = 256
 
-CALLBACK_SECONDS_MAX = 0.5
+CALLBACK_SECONDS_MAX = 1
 CALLBACK_POLL_SECONDS = 0.01
 
 # Of c10d's WorkResult.
@@ -51,7 +51,8 @@ class Endings:
         self._after_wait(work, end)
 
     def await_callbacks(self) -> None:
-        """The trainer can be woken before the backend's thread has called us."""
+        """The trainer can be woken before the backend's thread has called us, which that thread
+        must not do while Python exits."""
         deadline = time.monotonic() + CALLBACK_SECONDS_MAX
 
         while self._callbacks_due and time.monotonic() < deadline:

@@ -34,7 +34,7 @@ class Log:
         self._declared: set[Group] = set()
         self._shown_unfinished: set[Operation] = set()
 
-    def write(self, begun: Iterable[Operation]) -> None:
+    def write(self, begun: Iterable[Operation], now_ns: int) -> None:
         """Also writes the ends of those from earlier calls. It can be called after an OSError."""
         operations = [*self._unfinished, *begun]
         ends = [operation.end_ns for operation in operations]
@@ -45,23 +45,23 @@ class Log:
         self._shown_unfinished.intersection_update(self._unfinished)
 
         for operation, end_ns in ended:
-            self._hold(operation, end_ns)
+            self._hold(rows.operation_row(operation, end_ns, self._epoch_ns), operation.group)
 
         for operation in self._unfinished:
             if operation not in self._shown_unfinished:
-                self._hold(operation, None)
+                self._hold(rows.operation_row(operation, None, self._epoch_ns), operation.group)
                 self._shown_unfinished.add(operation)
 
+        self._hold(rows.pulse_row(self._epoch_ns + now_ns), None)
         self._append()
 
-    def _hold(self, operation: Operation, end_ns: int | None) -> None:
-        row = rows.operation_row(operation, end_ns, self._epoch_ns)
-        text = self._heading_for(operation.group) + row
+    def _hold(self, row: str, group: Group | None) -> None:
+        text = self._heading_for(group) + row
         part_bytes = self._written_bytes + self._held_bytes
 
         if part_bytes > 0 and part_bytes + len(text) > self._part_bytes_max:
             self._begin_part()
-            text = self._heading_for(operation.group) + row
+            text = self._heading_for(group) + row
 
         self._held.append(text)
         self._held_bytes += len(text)

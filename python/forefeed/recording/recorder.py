@@ -6,6 +6,7 @@ import importlib.util
 import itertools
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -185,8 +186,10 @@ class Recorder:
             self._look_for_job()
 
         if (log := self._choose_log(is_last)) is not None:
-            begun = [queue.popleft() for _ in range(len(queue))]
-            log.write([*begun, *self._links.sample()])
+            links = self._links.sample()
+            now_ns = time.monotonic_ns()
+
+            log.write([*(queue.popleft() for _ in range(len(queue))), *links], now_ns)
 
     def _choose_log(self, is_last: bool) -> Log | None:
         """Until its first step, a process that has joined no job may be about to."""

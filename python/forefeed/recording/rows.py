@@ -16,6 +16,11 @@ def rank_row(rank: int, world_size: int, machine: str) -> str:
     return json.dumps(row | {"version": VERSION}, separators=(",", ":")) + "\n"
 
 
+def pulse_row(calendar_ns: int) -> str:
+    """Says that the rank was alive then, and that what is unfinished was still so."""
+    return f'{{"kind":"rank","end":{_seconds(calendar_ns)}}}\n'
+
+
 def group_row(group: Group) -> str:
     row = {"kind": "group", "group": group.name, "name": group.description}
     return json.dumps(row | {"members": _ranges(group.members)}, separators=(",", ":")) + "\n"
