@@ -23,6 +23,7 @@
 #define TELLING_BYTES (64 * 1024)
 
 #define SPIKES_LEAST 3
+#define JITTERS_LEAST 5
 
 struct hearing {
     struct fore_inquiry *inquiry;
@@ -68,8 +69,11 @@ static void add_to_sums(const struct hearing *hearing, const struct fore_transfe
 static struct fore_spell judge_sums(const struct hearing *hearing)
 {
     const struct fore_course *course = &hearing->inquiry->course;
+    const double *delays = hearing->network->delays;
+    double noise =
+        fmax(FORE_SCHEDULING_SECONDS, JITTERS_LEAST * fore_course_jitter(course, delays));
     struct fore_spell spell =
-        fore_spell_judge(course, hearing->network->delays, fore_least_delay(course));
+        fore_spell_judge(course, delays, fmax(fore_least_delay(course), noise));
 
     if (spell.pattern == FORE_PATTERN_NONE || spell.hit_count < SPIKES_LEAST)
         return (struct fore_spell){0};

@@ -15,13 +15,12 @@
 #define CHANCE_MAX 0.002
 #define CHANCE_MAX_ALONE 0.07
 
-/* A rank that is this much slower in every step needs no more steps to prove it. */
-#define GROSS_TIMES_LEAST_DELAY 2
+/* Delays of this share of a step need no more steps to prove them. */
+#define GROSS_STEADY_SHARE 0.15
+#define GROSS_SPIKE_SHARE 1
 
 #define FINDINGS_MAX 8
 
-/* Ranks that share processors are scheduled unevenly by about this much. */
-#define SCATTERED_LEAST_SECONDS 0.02
 #define SCATTERED_SHARE_LEAST 0.02
 #define SCATTERED_HITS_LEAST 3
 
@@ -58,6 +57,18 @@ static size_t count_like_hits(const struct hearing *hearing, const struct fore_t
     return count;
 }
 
+/* A wait for data was measured, not inferred, so once is enough. */
+static bool is_gross(const struct hearing *hearing, const struct fore_spell *spell)
+{
+    double share = spell->usual_delay_seconds / hearing->inquiry->course.usual_seconds;
+
+    if (fore_spell_is_steady(spell))
+        return share > GROSS_STEADY_SHARE;
+
+    return share > GROSS_SPIKE_SHARE &&
+           (spell->hit_count > 1 || hearing->measure != FORE_MEASURE_COMPUTE);
+}
+
 /* A whole machine may be at fault, so its other ranks are witnesses only if there are no others. */
 static bool stands_out(const struct hearing *hearing, const struct suspect *suspect)
 {
@@ -78,14 +89,14 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
     size_t side = peers[0] == 0;
     size_t own_hits = count_like_hits(hearing, suspect->track, &suspect->spell);
     double chance = fore_chance_of_hits(own_hits, own_hits + hits[side], peers[side] + 1);
-    bool is_gross = fore_spell_is_steady(&suspect->spell) &&
-                    suspect->spell.usual_delay_seconds >
-                        GROSS_TIMES_LEAST_DELAY * fore_least_delay(&hearing->inquiry->course);
 
     if (stage->count == 1)
         return suspect->spell.hit_count >= SCATTERED_HITS_LEAST;
 
-    return hits[side] == 0 ? chance < CHANCE_MAX_ALONE || is_gross : chance < CHANCE_MAX;
+    if (hits[side] > 0)
+        return chance < CHANCE_MAX;
+
+    return chance < CHANCE_MAX_ALONE || is_gross(hearing, &suspect->spell);
 }
 
 static void list_suspects(struct hearing *hearing)
@@ -244,7 +255,7 @@ static void blame_scattered(const struct hearing *hearing)
     const struct fore_inquiry *inquiry = hearing->inquiry;
     const struct fore_measure_words *words = fore_measure_words(hearing->measure);
     const double *slowest = hearing->stage->high[hearing->measure];
-    double least = fmax(fore_least_delay(&inquiry->course), SCATTERED_LEAST_SECONDS);
+    double least = fmax(fore_least_delay(&inquiry->course), FORE_SCHEDULING_SECONDS);
 
     for (size_t step = 0; step < inquiry->course.count; step++)
         hearing->delays[step] = slowest[step] - hearing->baseline[step];

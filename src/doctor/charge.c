@@ -123,7 +123,8 @@ void fore_charge_corroborate(const struct fore_inquiry *inquiry, struct fore_fin
     for (size_t i = 0; i < FORE_ITEM_COUNT(inquiry->roots, struct fore_root); i++) {
         const struct fore_root *root = &FORE_ITEMS(inquiry->roots, struct fore_root)[i];
 
-        if (fore_spell_hits(spell, delays, root->step)) {
+        if (fore_spell_hits(spell, delays, root->step) ||
+            (root->step > 0 && fore_spell_hits(spell, delays, root->step - 1))) {
             searched++;
             agreeing += bears_out(inquiry, finding, root);
         }

@@ -32,14 +32,23 @@ struct clue {
     double all_excess_seconds; /* of the rank's abnormal events so far in the step */
 };
 
+/* Its step before was longer than the job's: it brought a delay with it. */
+static bool began_late(const struct fore_inquiry *inquiry, const struct fore_track *track,
+                       uint32_t step)
+{
+    return step > 0 && fore_step_is_irregular(track->seconds[FORE_MEASURE_STEP][step - 1],
+                                              inquiry->course.seconds[step - 1]);
+}
+
 /* The most abnormal of the rank's events in the step that ended by then. */
 static struct clue find_clue(const struct fore_yardstick *yardstick, const struct fore_track *track,
                              uint32_t step, const struct fore_event *before)
 {
     struct clue clue = {.track = track};
+    uint32_t first_step = began_late(yardstick->inquiry, track, step) ? step - 1 : step;
 
-    for (size_t i = track->step_firsts[step];
-         i < track->event_count && track->events[i].step == step && &track->events[i] != before;
+    for (size_t i = track->step_firsts[first_step];
+         i < track->event_count && track->events[i].step <= step && &track->events[i] != before;
          i++) {
         const struct fore_event *event = &track->events[i];
 

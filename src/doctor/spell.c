@@ -20,7 +20,10 @@
 /* Of all the time in delays. Otherwise the stretch is one of several. */
 #define STRETCH_SHARE_LEAST 0.55
 
-#define SPIKES_LEAST 2
+/* One spike alone must be this large. */
+#define LONE_SHARE_LEAST 0.1
+#define LONE_SECONDS_LEAST 0.5
+
 #define SPIKE_SHARE_OF_LARGE 0.4
 #define ONSETS_LEAST 3
 #define EVEN_SHARE_LEAST 0.7
@@ -28,6 +31,14 @@
 double fore_least_delay(const struct fore_course *course)
 {
     return fmax(LEAST_SHARE_OF_STEP * course->usual_seconds, LEAST_DELAY_SECONDS);
+}
+
+double fore_course_jitter(const struct fore_course *course, const double *values)
+{
+    for (size_t i = 1; i < course->count; i++)
+        course->scratch[i - 1] = values[i] - values[i - 1];
+
+    return fore_robust_deviation(course->scratch, course->count - 1, 0) / M_SQRT2;
 }
 
 /* Leaves the hits' delays in the scratch space. */
@@ -152,7 +163,8 @@ static int64_t find_period(const struct fore_course *course, const double *delay
         even_count += fabs(course->scratch[i] - period) <= floor(period / 16);
 
     double span = (double)course->numbers[course->count - 1] - (double)course->numbers[0];
-    bool could_be_chance = count + 1 == ONSETS_LEAST && span > (ONSETS_LEAST + 2) * period;
+    bool could_be_chance = count + 1 == ONSETS_LEAST && (span > (ONSETS_LEAST + 2) * period ||
+                                                         spell->hit_count % ONSETS_LEAST != 0);
 
     return even_count >= EVEN_SHARE_LEAST * (double)count && !could_be_chance && period < 0x1p62
                ? (int64_t)period
@@ -166,10 +178,10 @@ static struct fore_spell judge_spikes(const struct fore_course *course, const do
 
     count_hits(course, delays, &spell);
 
-    if (spell.hit_count < SPIKES_LEAST)
+    if (spell.hit_count == 0)
         return spell;
 
-    double second_largest = (double)(spell.hit_count - 2) / (double)(spell.hit_count - 1);
+    double second_largest = 1 - 1 / fmax(1, (double)spell.hit_count - 1);
     double large = fore_quantile(course->scratch, spell.hit_count, fmin(0.75, second_largest));
 
     spell.threshold_seconds = fmax(least_seconds, SPIKE_SHARE_OF_LARGE * large);
@@ -217,13 +229,20 @@ struct fore_spell fore_spell_judge(const struct fore_course *course, const doubl
         return spell;
 
     spell.lost_seconds = lost_seconds(course, delays, &spell);
-    spell.correlation = fore_correlation(delays, course->seconds, course->count);
+
+    /* A delay late in one rank's step lengthens the next step of another. */
+    spell.correlation = fmax(fore_correlation(delays, course->seconds, course->count),
+                             fore_correlation(delays, course->seconds + 1, course->count - 1));
 
     /* What is still going on matters, however much of the record came before it. */
     bool goes_on = fore_spell_is_steady(&spell) && spell.last + 2 >= course->count;
     bool is_felt = spell.lost_seconds >= (double)spell.hit_count * least_seconds / 2;
 
-    if (!is_felt || (!goes_on && spell.lost_seconds < LEAST_SHARE_LOST * course->total_seconds))
+    double least_lost = spell.hit_count > 1
+                            ? LEAST_SHARE_LOST * course->total_seconds
+                            : fmax(LONE_SHARE_LEAST * course->total_seconds, LONE_SECONDS_LEAST);
+
+    if (!is_felt || (!goes_on && spell.lost_seconds < least_lost))
         spell.pattern = FORE_PATTERN_NONE;
 
     return spell;

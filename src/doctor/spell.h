@@ -32,6 +32,13 @@ struct fore_spell {
 /* Less than this in a step is not worth a finding. */
 double fore_least_delay(const struct fore_course *course);
 
+/* Ranks that share processors are scheduled unevenly by about this much. It is the least delay that
+ * counts where no peer can show what is normal. */
+#define FORE_SCHEDULING_SECONDS 0.02
+
+/* The values' deviation from step to step, which neither spikes nor a change of level move. */
+double fore_course_jitter(const struct fore_course *course, const double *values);
+
 /* A delay is in seconds, or NaN. One below `least_seconds` does not count. */
 struct fore_spell fore_spell_judge(const struct fore_course *course, const double *delays,
                                    double least_seconds);
