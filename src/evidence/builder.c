@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "evidence/order.h"
 
 #define CAVEATS_MAX 32
 
@@ -181,4 +182,14 @@ void fore_job_builder_add(struct fore_job_builder *builder, uint32_t rank,
     *added = *operation;
     if (added->peer != FORE_NO_RANK && !admit(builder, added->peer))
         added->peer = FORE_NO_RANK;
+}
+
+void fore_job_builder_add_steps(struct fore_job_builder *builder, uint32_t rank,
+                                struct fore_buffer *operations)
+{
+    builder->failed |= operations->failed || !fore_operations_sort(operations) ||
+                       !fore_operations_number(operations, true);
+
+    for (size_t i = 0; i < FORE_ITEM_COUNT(*operations, struct fore_operation); i++)
+        fore_job_builder_add(builder, rank, &FORE_ITEMS(*operations, struct fore_operation)[i]);
 }

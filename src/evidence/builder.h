@@ -53,6 +53,10 @@ void fore_job_builder_group(struct fore_job_builder *builder, uint32_t group, ui
 void fore_job_builder_add(struct fore_job_builder *builder, uint32_t rank,
                           const struct fore_operation *operation);
 
+/* Adds a list of them, which it sorts, and first numbers within their steps. */
+void fore_job_builder_add_steps(struct fore_job_builder *builder, uint32_t rank,
+                                struct fore_buffer *operations);
+
 /* One sentence. None is kept twice, in the builder or in the job. */
 void fore_job_builder_caveat(struct fore_job_builder *builder, const char *format, ...)
     FORE_PRINTF(2);

@@ -196,7 +196,7 @@ static enum fore_status use_walk(struct fore_evidence *evidence, const struct fo
     for (size_t i = 0; i < count; i++) {
         const char *path = walk->paths.items[i];
 
-        files[i].file = (struct fore_evidence_file){path, basename(path), FORE_NO_RANK};
+        files[i].file = (struct fore_evidence_file){path, basename(path), FORE_NO_RANK, 0};
         files[i].is_topology = fore_text_is_among(fore_view_of_text(basename(path)), topologies);
     }
 

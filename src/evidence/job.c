@@ -63,7 +63,7 @@ enum fore_status fore_job_add_file(struct fore_job *job, const struct fore_evide
         return fore_fail_memory(error);
     }
 
-    *added = (struct fore_job_file){reader, {path, basename(path), file->rank}};
+    *added = (struct fore_job_file){reader, {path, basename(path), file->rank, file->world_size}};
     rank->shown.has_files = true;
     return FORE_OK;
 }

@@ -21,16 +21,18 @@ struct batch {
 static enum fore_status read_files(void *context, size_t number, struct fore_error *error)
 {
     struct batch *batch = context;
-    const struct fore_buffer *files = &fore_job_ranks(batch->job)[batch->ranks[number]].files;
+    struct fore_job_builder *builder = &batch->builders[number];
+    const struct fore_buffer *list = &fore_job_ranks(batch->job)[batch->ranks[number]].files;
+    const struct fore_job_file *files = FORE_ITEMS(*list, struct fore_job_file);
+    size_t count = FORE_ITEM_COUNT(*list, struct fore_job_file);
     enum fore_status status = FORE_OK;
 
-    for (size_t i = 0; i < FORE_ITEM_COUNT(*files, struct fore_job_file) && status == FORE_OK;
-         i++) {
-        const struct fore_job_file *file = &FORE_ITEMS(*files, struct fore_job_file)[i];
+    for (size_t i = 0; i < count && status == FORE_OK; i++)
+        status = fore_evidence_reader_run(files[i].reader, &files[i].file, builder, error);
 
-        status =
-            fore_evidence_reader_run(file->reader, &file->file, &batch->builders[number], error);
-    }
+    if (count > 1 && files[0].reader->settle != NULL && builder->ranks.length > 0)
+        files[0].reader->settle(builder,
+                                &FORE_ITEMS(builder->ranks, struct fore_built_rank)->operations);
     return status;
 }
 

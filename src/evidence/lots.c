@@ -78,7 +78,8 @@ static bool place_file(struct fore_buffer *lots, struct fore_words *keys,
     struct fore_view place = has_many ? path : folder_of(path);
     struct fore_buffer key = {0};
 
-    fore_buffer_print(&key, "%d %.*s", (int)found->reader->source, FORE_VIEW_ARGUMENTS(place));
+    fore_buffer_print(&key, "%d %u %.*s", (int)found->reader->source, found->file.world_size,
+                      FORE_VIEW_ARGUMENTS(place));
 
     uint32_t word = fore_words_add(keys, fore_buffer_view(&key));
     struct fore_lot *lot = word > 0 ? fore_item_at(lots, word - 1, sizeof *lot) : NULL;
@@ -88,6 +89,7 @@ static bool place_file(struct fore_buffer *lots, struct fore_words *keys,
         return false;
 
     lot->place = place;
+    lot->world_size = found->file.world_size;
     add_file(lot, found);
     return true;
 }
@@ -97,6 +99,8 @@ static bool can_join(const struct fore_lot *a, const struct fore_lot *b)
     enum fore_source source = file_at(a, 0)->reader->source;
 
     if (source != file_at(b, 0)->reader->source || source == FORE_SOURCE_TIMELINE)
+        return false;
+    if (a->world_size != 0 && b->world_size != 0 && a->world_size != b->world_size)
         return false;
 
     for (size_t i = 0; i < fore_min(a->ranks.length, b->ranks.length) / sizeof(uint64_t); i++) {
@@ -109,6 +113,7 @@ static bool can_join(const struct fore_lot *a, const struct fore_lot *b)
 static void join(struct fore_lot *lot, struct fore_lot *other)
 {
     fore_buffer_append(&lot->files, other->files.data, other->files.length);
+    lot->world_size = (uint32_t)fore_max(lot->world_size, other->world_size);
 
     for (size_t i = 0; i < FORE_ITEM_COUNT(other->ranks, uint64_t); i++)
         add_ranks(lot, i, FORE_ITEMS(other->ranks, uint64_t)[i]);

@@ -18,6 +18,7 @@ struct fore_lot {
     struct fore_buffer files; /* of pointers; empty once another lot has taken them */
     struct fore_buffer ranks; /* a bit for each, in uint64_t */
     struct fore_view place;   /* the path of its first file's folder, or of a file of many ranks */
+    uint32_t world_size;      /* or 0 */
 };
 
 /* Fills `lots`, from files in the order of a walk. False if memory runs out. */

@@ -235,7 +235,7 @@ static enum fore_status read_log(const struct fore_evidence_file *file,
 }
 
 /* A log of all ranks may start with a row for each, which is no promise. */
-static bool look_at_rows(struct fore_log_rows *rows, uint32_t *only_rank)
+static bool look_at_rows(struct fore_log_rows *rows, struct fore_evidence_file *file)
 {
     struct fore_error ignored;
     struct fore_log_cells cells = {rows, &ignored, 0};
@@ -247,15 +247,20 @@ static bool look_at_rows(struct fore_log_rows *rows, uint32_t *only_rank)
         if (outcome == FORE_LOG_ENDED)
             break;
 
-        int kind = kind_of(rows);
-        int64_t rank = *only_rank;
-
         if (outcome == FORE_LOG_ROW && is_blank(rows))
             continue;
 
+        int kind = kind_of(rows);
+        int64_t rank = file->rank;
+        int64_t world_size = file->world_size;
+
         fore_log_cells_count(&cells, FORE_LOG_RANK, FORE_RANKS_MAX, &rank);
-        *only_rank = (seen++ == 0 && kind == KIND_RANK) || rank == *only_rank ? (uint32_t)rank
-                                                                              : FORE_NO_RANK;
+        fore_log_cells_count(&cells, FORE_LOG_WORLD_SIZE, FORE_RANKS_MAX + 1, &world_size);
+
+        bool is_promise = seen++ == 0 && kind == KIND_RANK;
+
+        file->rank = is_promise || rank == file->rank ? (uint32_t)rank : FORE_NO_RANK;
+        file->world_size = (uint32_t)world_size;
         has_known_kind |= kind < KIND_REPEATED_HEADER;
     }
     return has_known_kind;
@@ -269,7 +274,7 @@ static bool recognise(struct fore_evidence_file *file, struct fore_view head)
     if (memchr(head.data, 0, fore_min(head.length, TEXT_PROOF_BYTES)) != NULL)
         return false;
 
-    bool is_log = fore_log_rows_init(&rows, &window) && look_at_rows(&rows, &file->rank);
+    bool is_log = fore_log_rows_init(&rows, &window) && look_at_rows(&rows, file);
 
     fore_log_rows_fini(&rows);
     return is_log;

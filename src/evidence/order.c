@@ -126,8 +126,10 @@ bool fore_operations_number(struct fore_buffer *operations, bool is_within_steps
         if (!fore_operation_communicates(operation) || operation->sequence != FORE_UNNUMBERED)
             continue;
 
-        bool has_step = operation->step >= 0 && operation->step < FORE_NUMBERED_STEP_MAX;
-        int64_t first = is_within_steps && has_step ? operation->step * FORE_STEP_SEQUENCES : 0;
+        if (is_within_steps && (operation->step < 0 || operation->step >= FORE_NUMBERED_STEP_MAX))
+            continue;
+
+        int64_t first = is_within_steps ? operation->step * FORE_STEP_SEQUENCES : 0;
         int64_t peer = operation->kind == FORE_OPERATION_COLLECTIVE ? 0 : operation->peer;
         int64_t key[] = {operation->kind, operation->group, peer, first};
         uint32_t word = fore_words_add(&series, (struct fore_view){(uint8_t *)key, sizeof key});

@@ -16,7 +16,8 @@ bool fore_operations_sort(struct fore_buffer *operations);
 void fore_operations_drop_repeats(struct fore_buffer *operations);
 
 /* Numbers sorted communications that have no number. Within steps, each step counts afresh from
- * its own multiple of FORE_STEP_SEQUENCES, so ranks agree whichever steps they recorded. */
+ * its own multiple of FORE_STEP_SEQUENCES, so ranks agree whichever steps they recorded; those
+ * that lie in no step are left as they are. */
 bool fore_operations_number(struct fore_buffer *operations, bool is_within_steps);
 
 #endif

@@ -10,8 +10,9 @@
 
 struct fore_evidence_file {
     const char *path;
-    const char *name; /* the last part of the path */
-    uint32_t rank;    /* the only one that it holds, or FORE_NO_RANK if its head does not say */
+    const char *name;    /* the last part of the path */
+    uint32_t rank;       /* the only one that it holds, or FORE_NO_RANK if its head does not say */
+    uint32_t world_size; /* or 0; files that differ in it are of different jobs */
 };
 
 struct fore_evidence_reader {
@@ -34,6 +35,9 @@ struct fore_evidence_reader {
     enum fore_status (*read_metrics)(const struct fore_evidence_file *file,
                                      struct fore_byte_window *window, struct fore_metrics *metrics,
                                      struct fore_texts *caveats, struct fore_error *error);
+
+    /* May be NULL. It is given a rank's operations once all its files have been read. */
+    void (*settle)(struct fore_job_builder *builder, struct fore_buffer *operations);
 };
 
 /* The first that knows the file, or NULL. */
