@@ -18,12 +18,10 @@ static const char *const machine_labels[] = {
 /* A part starts with these. */
 static const char *const place_labels[] = {"gpu", "cpu", "device", "port", NULL};
 
-/* These say how a machine is scraped or filed, and tell none of its series from another. */
+/* These say how a series was scraped. */
 static const char *const filing_labels[] = {
-    FORE_NAME_LABEL, "job",       "exported_job", "app",        "service",
-    "endpoint",      "namespace", "container",    "prometheus", "prometheus_replica",
-    "cluster",       "env",       "region",       "zone",       "datacenter",
-    "rack",          NULL};
+    FORE_NAME_LABEL, "job",        "exported_job",       "service",
+    "endpoint",      "prometheus", "prometheus_replica", NULL};
 
 /* These add nothing to a GPU's number, and would keep it from being compared with its peers'. */
 static const char *const gpu_descriptions[] = {"uuid",
@@ -34,6 +32,8 @@ static const char *const gpu_descriptions[] = {"uuid",
                                                "pci_bus_id",
                                                "pci.bus_id",
                                                "pod",
+                                               "namespace",
+                                               "container",
                                                "exported_pod",
                                                "exported_namespace",
                                                "exported_container",

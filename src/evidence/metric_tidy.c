@@ -1,5 +1,5 @@
-/* Tidies metrics. What is known of hosts is kept in a second set of series, which serves as a map:
- * a fact is a series, and its value is that series' address. */
+/* Tidies metrics. What is known of hosts and labels is kept in a second set of series, which serves
+ * as a map: a fact is a series, and its value is that series' address. */
 
 #include "evidence/metric_tidy.h"
 
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "evidence/metric_choice.h"
+#include "format/text.h"
 #include "net/address.h"
 
 #define DISPUTED ""
@@ -14,14 +15,16 @@
 #define UPDATE_SECONDS_MAX 125
 #define FALLS_SHARE_MAX 0.25
 
-/* The kinds of fact about a host. */
-#define EXPORTER "exporter" /* of one metric */
-#define CROWDED "crowded"
-#define NAME "name"
+/* The kinds of fact about a host. A label's name is a kind too, and has no comma. */
+#define EXPORTER ",exporter" /* of one metric */
+#define CROWDED ",crowded"
+#define NAME ",name"
 
 struct census {
     struct fore_metrics facts;
     struct fore_buffer host;
+    struct fore_buffer label;
+    struct fore_buffer part;
 };
 
 static const char *host_of(struct census *census, const char *address)
@@ -39,12 +42,12 @@ static const char *host_of(struct census *census, const char *address)
 }
 
 /* `*value` may be NULL, to only ask. It becomes what is known: NULL, a value, or DISPUTED. */
-static enum fore_status witness(struct census *census, const char *kind, const char *address,
+static enum fore_status witness(struct census *census, const char *kind, const char *subject,
                                 const char *metric, const char **value, struct fore_error *error)
 {
     struct fore_metric_series *fact = NULL;
     enum fore_status status =
-        fore_metrics_series(&census->facts, metric, host_of(census, address), kind, &fact, error);
+        fore_metrics_series(&census->facts, metric, subject, kind, &fact, error);
 
     if (status != FORE_OK)
         return status;
@@ -59,7 +62,7 @@ static enum fore_status witness(struct census *census, const char *kind, const c
         fact->address[0] = 0;
 
     *value = fact->address;
-    return census->host.failed ? fore_fail_memory(error) : FORE_OK;
+    return census->host.failed || census->label.failed ? fore_fail_memory(error) : FORE_OK;
 }
 
 static bool is_disputed(const char *value)
@@ -73,18 +76,69 @@ static enum fore_status count_series(struct census *census, const struct fore_me
     const char *value = series->machine;
 
     if (series->address != NULL)
-        return witness(census, NAME, series->address, "", &value, error);
+        return witness(census, NAME, host_of(census, series->address), "", &value, error);
     if (strchr(series->machine, ':') == NULL)
         return FORE_OK;
 
     enum fore_status status =
-        witness(census, EXPORTER, series->machine, series->metric, &value, error);
+        witness(census, EXPORTER, host_of(census, series->machine), series->metric, &value, error);
 
     if (status != FORE_OK || !is_disputed(value) || fore_metric_describes_exporter(series->metric))
         return status;
 
     value = CROWDED;
-    return witness(census, CROWDED, series->machine, "", &value, error);
+    return witness(census, CROWDED, host_of(census, series->machine), "", &value, error);
+}
+
+/* Takes name=value off a part and returns it. The census has its name. */
+static const char *take_label(struct census *census, const char **part)
+{
+    size_t length = strcspn(*part, ",");
+    size_t name_length = strcspn(*part, "=,");
+
+    fore_buffer_clear(&census->label);
+    fore_buffer_print(&census->label, "%.*s%c%.*s", (int)name_length, *part, 0, (int)length, *part);
+
+    *part += length + ((*part)[length] == ',');
+    return census->label.failed ? "" : fore_buffer_text(&census->label) + name_length + 1;
+}
+
+/* A label is telling for a metric if some machine has two values of it. */
+static enum fore_status count_labels(struct census *census, const struct fore_metric_series *series,
+                                     struct fore_error *error)
+{
+    enum fore_status status = FORE_OK;
+
+    for (const char *rest = series->part; status == FORE_OK && *rest != 0;) {
+        const char *value = take_label(census, &rest);
+        const char *name = fore_buffer_text(&census->label);
+
+        status = witness(census, name, series->machine, series->metric, &value, error);
+        if (status == FORE_OK && is_disputed(value))
+            status = witness(census, name, "", series->metric, &value, error);
+    }
+    return status;
+}
+
+/* Any other label, such as a team's or a pod's, would only keep machines from their peers. */
+static enum fore_status spell_part(struct census *census, const struct fore_metric_series *series,
+                                   struct fore_error *error)
+{
+    static const char *const numberings[] = {"gpu", "index", "cpu", NULL};
+    enum fore_status status = FORE_OK;
+
+    fore_buffer_clear(&census->part);
+
+    for (const char *rest = series->part; status == FORE_OK && *rest != 0;) {
+        const char *label = take_label(census, &rest);
+        const char *name = fore_buffer_text(&census->label);
+        const char *telling = NULL;
+
+        status = witness(census, name, "", series->metric, &telling, error);
+        if (telling != NULL || fore_text_is_among(fore_view_of_text(name), numberings))
+            fore_buffer_print(&census->part, "%s%s", census->part.length > 0 ? "," : "", label);
+    }
+    return census->part.failed ? fore_fail_memory(error) : status;
 }
 
 /* The name lasts until the census is next used. */
@@ -93,10 +147,11 @@ static enum fore_status name_machine(struct census *census, const char *machine,
 {
     const char *crowded = NULL;
     const char *known = NULL;
-    enum fore_status status = witness(census, CROWDED, machine, "", &crowded, error);
+    enum fore_status status =
+        witness(census, CROWDED, host_of(census, machine), "", &crowded, error);
 
     if (status == FORE_OK)
-        status = witness(census, NAME, machine, "", &known, error);
+        status = witness(census, NAME, host_of(census, machine), "", &known, error);
 
     if (crowded != NULL)
         *name = machine;
@@ -164,11 +219,14 @@ static enum fore_status copy_series(struct census *census, const struct fore_met
     const struct fore_reading *readings = FORE_ITEMS(series->readings, struct fore_reading);
     size_t count = FORE_ITEM_COUNT(series->readings, struct fore_reading);
     struct fore_metric_series *copy = NULL;
-    const char *machine;
-    enum fore_status status = name_machine(census, series->machine, &machine, error);
+    const char *machine = NULL;
+    enum fore_status status = spell_part(census, series, error);
 
     if (status == FORE_OK)
-        status = fore_metrics_series(tidy, series->metric, machine, series->part, &copy, error);
+        status = name_machine(census, series->machine, &machine, error);
+    if (status == FORE_OK)
+        status = fore_metrics_series(tidy, series->metric, machine, fore_buffer_text(&census->part),
+                                     &copy, error);
     if (status != FORE_OK)
         return status;
 
@@ -187,8 +245,11 @@ enum fore_status fore_metrics_tidy(const struct fore_metrics *raw, struct fore_m
     struct census census = {0};
     enum fore_status status = FORE_OK;
 
-    for (size_t i = 0; status == FORE_OK && i < fore_metrics_count(raw); i++)
+    for (size_t i = 0; status == FORE_OK && i < fore_metrics_count(raw); i++) {
         status = count_series(&census, fore_metrics_at(raw, i), error);
+        if (status == FORE_OK)
+            status = count_labels(&census, fore_metrics_at(raw, i), error);
+    }
 
     for (size_t i = 0; status == FORE_OK && i < fore_metrics_count(raw); i++)
         status = copy_series(&census, fore_metrics_at(raw, i), tidy, error);
@@ -196,5 +257,7 @@ enum fore_status fore_metrics_tidy(const struct fore_metrics *raw, struct fore_m
     fore_metrics_settle(tidy);
     fore_metrics_fini(&census.facts);
     fore_buffer_fini(&census.host);
+    fore_buffer_fini(&census.label);
+    fore_buffer_fini(&census.part);
     return status;
 }

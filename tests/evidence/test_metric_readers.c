@@ -233,13 +233,13 @@ static void test_scrapes(void **state)
           "node_cpu_seconds_total{mode=\"idle\",rack=\"r\",pod=\"p\",cpu=\"0\"} 4\n"
           "broken{a=\"b 1\n",
           "energy|n\"1|gpu=3 counts 15:5\njobs_total|n\"1| 99:inf\nwait_sum|n\"1| counts 99:0.25\n"
-          "node_cpu_seconds_total{mode=idle}|n\"1|cpu=0,pod=p counts 99:4\n"
+          "node_cpu_seconds_total{mode=idle}|n\"1|cpu=0 counts 99:4\n"
           "1 line is left out (line 13: the labels are not {name=\"value\",...})\n");
 
     check(scrape,
           "# TYPE sent counter\nsent_total{node=\"1\"} 1 15 # {trace=\"a\"} 1\nsent_created 3 15\n"
           "{\"a.b\", host=\"h\"} NaN 16.5\n# EOF\n",
-          "sent_total|here|node=1 counts 15:1\na.b|h| 16.5:nan\n");
+          "sent_total|here| counts 15:1\na.b|h| 16.5:nan\n");
 
     check(scrape, "x 1 1798848000000\nx 2 179884",
           "x|here| 0:1\n1 line is left out (line 2: it has no line end, and may be cut short)\n");
@@ -256,6 +256,15 @@ static void test_ports(void **state)
         "0,b:1,cpu,3\n0,b:2,cpu,4\n0,[::1]:9100,cpu,5\n0,fe80::1,cpu,6\n",
         "cpu|a| 0:1\ngpu|a| 0:2\nup|a| 0:1\ncpu|b:1| 0:3\ncpu|b:2| 0:4\ncpu|[::1]| 0:5\n"
         "cpu|fe80::1| 0:6\n");
+}
+
+static void test_labels_that_tell_nothing(void **state)
+{
+    (void)state;
+    check(scrape,
+          "x{node=\"a\",team=\"1\",device=\"d0\"} 1\nx{node=\"a\",team=\"1\",device=\"d1\"} 2\n"
+          "x{node=\"b\",team=\"2\",device=\"d0\"} 3\ny{node=\"b\",device=\"d0\"} 4\n",
+          "x|a|device=d0 99:1\nx|a|device=d1 99:2\nx|b|device=d0 99:3\ny|b| 99:4\n");
 }
 
 static void test_counters(void **state)
@@ -324,6 +333,7 @@ int main(void)
         cmocka_unit_test(test_other_files_are_left_alone),
         cmocka_unit_test(test_scrapes),
         cmocka_unit_test(test_ports),
+        cmocka_unit_test(test_labels_that_tell_nothing),
         cmocka_unit_test(test_counters),
         cmocka_unit_test(test_answers),
         cmocka_unit_test(test_queries),
