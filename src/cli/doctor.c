@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/doctor_report.h"
+#include "cli/doctor_watch.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "doctor/report.h"
@@ -16,6 +17,14 @@ enum {
     CONTINUITY,
     FEATURES,
     WINDOWS,
+    PROMETHEUS,
+    EXPORTER,
+    METRIC,
+    MATCH,
+    SINCE,
+    INTERVAL,
+    WATCH,
+    LISTEN,
 };
 
 struct visit {
@@ -23,8 +32,55 @@ struct visit {
     struct fore_doctor_options options;
     struct fore_doctor_models models;
     struct fore_topology *topology;
+    struct doctor_sources sources;
     struct fore_evidence evidence;
 };
+
+static bool is_given(const struct arguments *arguments, size_t option)
+{
+    return arguments->values[option].count > 0;
+}
+
+static enum fore_status check_watching(const struct arguments *arguments, struct fore_error *error)
+{
+    static const size_t for_one_look[] = {HTML, TOPOLOGY, ALL_RANKS, FEATURES, WINDOWS};
+
+    if (is_given(arguments, LISTEN) && !is_given(arguments, WATCH))
+        return fore_fail(error, FORE_INVALID, "--listen needs --watch");
+
+    for (size_t i = 0; i < FORE_COUNT_OF(for_one_look); i++) {
+        if (is_given(arguments, WATCH) && is_given(arguments, for_one_look[i]))
+            return fore_fail(error, FORE_INVALID, "--%s does not go with --watch",
+                             doctor_command.options[for_one_look[i]].name);
+    }
+    return FORE_OK;
+}
+
+static enum fore_status read_sources(struct visit *visit, struct fore_error *error)
+{
+    const struct arguments *arguments = visit->arguments;
+    struct doctor_source_options options = {
+        .prometheus_url = arguments_text(arguments, PROMETHEUS),
+        .exporter_urls = &arguments->values[EXPORTER],
+        .metrics = &arguments->values[METRIC],
+        .matches = &arguments->values[MATCH],
+        .continuity_seconds = visit->options.minder.continuity_seconds,
+        .is_watching = is_given(arguments, WATCH),
+    };
+    enum fore_status status = check_watching(arguments, error);
+
+    if (status == FORE_OK)
+        status = arguments_number(&doctor_command, arguments, SINCE, fore_duration_parse, 1,
+                                  &options.since_ns, error);
+    if (status == FORE_OK)
+        status = arguments_number(&doctor_command, arguments, INTERVAL, fore_duration_parse, 1,
+                                  &options.interval_ns, error);
+
+    if (status == FORE_OK && arguments->values[PROMETHEUS].count > 1)
+        return fore_fail(error, FORE_INVALID, "--prometheus takes one server");
+
+    return status == FORE_OK ? doctor_sources_init(&visit->sources, &options, error) : status;
+}
 
 static enum fore_status read_usage(struct visit *visit, struct fore_error *error)
 {
@@ -36,10 +92,12 @@ static enum fore_status read_usage(struct visit *visit, struct fore_error *error
     visit->options.minder.continuity_seconds = (double)continuity_ns / 1e9;
     visit->options.holmes.reads_all_ranks = arguments->values[ALL_RANKS].count > 0;
 
-    if (status == FORE_OK && arguments->operands.count == 0)
-        return fore_fail(error, FORE_INVALID, "give the files or the folder to examine");
+    if (status == FORE_OK && arguments->operands.count == 0 && !is_given(arguments, PROMETHEUS) &&
+        !is_given(arguments, EXPORTER))
+        return fore_fail(error, FORE_INVALID,
+                         "give the files or the folder to examine, or --prometheus or --exporter");
 
-    return status;
+    return status == FORE_OK ? read_sources(visit, error) : status;
 }
 
 static enum fore_status check_output(const struct arguments *arguments, size_t option,
@@ -136,8 +194,13 @@ static enum fore_status report(const struct arguments *arguments,
 static enum fore_status examine(struct visit *visit, struct fore_error *error)
 {
     struct fore_diagnosis diagnosis = {0};
-    enum fore_status status =
-        fore_evidence_gather(&visit->evidence, &visit->arguments->operands, error);
+    enum fore_status status = FORE_OK;
+
+    if (visit->arguments->operands.count > 0)
+        status = fore_evidence_gather(&visit->evidence, &visit->arguments->operands, error);
+    if (status == FORE_OK)
+        status = doctor_sources_gather(&visit->sources, &visit->evidence.metrics,
+                                       &visit->evidence.caveats, error);
 
     visit->options.holmes.topology =
         visit->topology != NULL ? visit->topology : visit->evidence.topology;
@@ -158,6 +221,18 @@ static enum fore_status examine(struct visit *visit, struct fore_error *error)
     return status;
 }
 
+static enum fore_status watch(struct visit *visit, bool *misused, struct fore_error *error)
+{
+    struct doctor_watch_options options = {
+        .paths = &visit->arguments->operands,
+        .listen = arguments_text(visit->arguments, LISTEN),
+        .minder = visit->options.minder,
+        .json = visit->arguments->json,
+    };
+
+    return doctor_watch(&visit->sources, &options, misused, error);
+}
+
 static enum fore_status run(const struct arguments *arguments, bool *misused,
                             struct fore_error *error)
 {
@@ -169,8 +244,10 @@ static enum fore_status run(const struct arguments *arguments, bool *misused,
     if (status == FORE_OK)
         status = prepare(&visit, error);
     if (status == FORE_OK)
-        status = examine(&visit, error);
+        status =
+            is_given(arguments, WATCH) ? watch(&visit, misused, error) : examine(&visit, error);
 
+    doctor_sources_fini(&visit.sources);
     fore_evidence_fini(&visit.evidence);
     fore_topology_close(visit.topology);
     fore_doctor_models_fini(&visit.models);
@@ -191,6 +268,14 @@ const struct command doctor_command = {
             [CONTINUITY] = {"continuity", "TIME", "for which a machine must stand out (4m)"},
             [FEATURES] = {"features", "FILE", "also write each operation's features, as CSV"},
             [WINDOWS] = {"windows", "FILE", "also write the metrics' windows, as JSON Lines"},
+            [PROMETHEUS] = {"prometheus", "URL", "read machines' metrics from this server"},
+            [EXPORTER] = {"exporter", "URL", "scrape them from here; one for each exporter"},
+            [METRIC] = {"metric", "NAME", "one to read beside the usual ones"},
+            [MATCH] = {"match", "LABELS", "ask Prometheus only for these, as in job=training"},
+            [SINCE] = {"since", "TIME", "of metrics (1h); exporters are sampled so long (5m)"},
+            [INTERVAL] = {"interval", "TIME", "between readings (15s)"},
+            [WATCH] = {"watch", NULL, "go on, and tell of faulty machines as they appear"},
+            [LISTEN] = {"listen", "ADDRESS", "where --watch exports findings (127.0.0.1:9477)"},
         },
     .run = run,
 };

@@ -139,6 +139,11 @@ void terminal_open(void)
     fore_observer_set(&observer);
 }
 
+void terminal_accept_stop(void)
+{
+    stop_signal = 0;
+}
+
 void terminal_close(void)
 {
     terminal_clear();

@@ -14,6 +14,9 @@ void terminal_open(void);
 /* Ends the process by the signal that asked it to stop, if one did. */
 void terminal_close(void);
 
+/* For a command that runs until it is stopped: that is then its success. */
+void terminal_accept_stop(void);
+
 /* The rate in the progress that follows counts from now. */
 void terminal_restart_clock(void);
 

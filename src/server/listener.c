@@ -4,14 +4,13 @@
 #include "server/listener.h"
 
 #include <microhttpd.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "net/reply.h"
-#include "server/config_listen.h"
 #include "server/connections.h"
+#include "server/listen_socket.h"
 #include "server/stages.h"
 
 #define CONNECTION_MEMORY_BYTES (64 * FORE_KIB)
@@ -242,38 +241,6 @@ static void on_end(void *context, struct MHD_Connection *link, void **state,
     *state = NULL;
 }
 
-static enum fore_status bind_socket(struct fore_listener *listener, int *descriptor,
-                                    struct fore_error *error)
-{
-    const int on = 1;
-    union {
-        struct sockaddr_storage storage;
-        struct sockaddr any;
-        struct sockaddr_in four;
-        struct sockaddr_in6 six;
-    } address = {listener->config->listen};
-    socklen_t length = address.any.sa_family == AF_INET ? sizeof address.four : sizeof address.six;
-
-    *descriptor = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    if (*descriptor >= 0 &&
-        setsockopt(*descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(*descriptor, &address.any, length) == 0 && listen(*descriptor, SOMAXCONN) == 0 &&
-        getsockname(*descriptor, &address.any, &length) == 0) {
-        listener->port =
-            ntohs(address.any.sa_family == AF_INET ? address.four.sin_port : address.six.sin6_port);
-        return FORE_OK;
-    }
-
-    enum fore_status status = fore_fail_errno(error, "cannot listen on %s",
-                                              fore_listen_format(&listener->config->listen).text);
-
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-    return status;
-}
-
 enum fore_status fore_listener_serve(struct fore_listener *listener, struct fore_error *error)
 {
     const struct fore_node_config *config = listener->config;
@@ -331,7 +298,7 @@ enum fore_status fore_listener_open(struct fore_node *node, struct fore_node_con
     opened->observer.interrupted = is_cutting;
     *listener = opened;
 
-    return bind_socket(opened, &opened->socket, error);
+    return fore_listen_bind(&config->listen, &opened->socket, &opened->port, error);
 }
 
 void fore_listener_stop(struct fore_listener *listener, uint64_t deadline_ns)
