@@ -49,6 +49,7 @@ class Case:
     rank: int | None = None
     factor: float = 1
     faulty_steps: tuple[int, ...] = ()
+    sleep_seconds: float = STEP_SECONDS
 
     @property
     def name(self) -> str:

@@ -21,14 +21,13 @@ from bench.doctor.gloo_cases import (
     JITTER,
     METRICS_EVERY,
     MICRO_BATCHES,
-    STEP_SECONDS,
     STEPS,
     WIDTH,
     Case,
 )
 
 FORWARD_SHARE = 1 / 3
-COST_WARM_STEPS = 3
+COST_WARM_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ class Trainer:
         is_slow = self.case.kind == "compute" and self._suffers(self.case.fault)
         stretch = self.chance.gauss(1, JITTER) * (self.case.factor if is_slow else 1)
 
-        time.sleep(STEP_SECONDS * share_of_step * stretch)
+        time.sleep(self.case.sleep_seconds * share_of_step * stretch)
 
     def _suffers(self, fault: str) -> bool:
         case = self.case

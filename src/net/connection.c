@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#define LOOK_EVERY_NS (10 * FORE_MILLISECOND_NS)
+#define LOOK_EVERY_NS (25 * FORE_MILLISECOND_NS)
 
 enum {
     /* A receiver that is reading puts off the ACK for no more segments than this. One that is not

@@ -20,7 +20,7 @@ struct fore_connection {
 /* False unless it is a TCP socket with a peer. */
 bool fore_connection_describe(int descriptor, struct fore_connection *connection);
 
-/* Blocks for about the duration, and looks at each connection at random times, 100 a second. Adds
+/* Blocks for about the duration, and looks at each connection at random times, 40 a second. Adds
  * to `busy_ns` the time for which each had data in the network. */
 void fore_connections_watch(const uint64_t *descriptors, size_t count, uint64_t duration_ns,
                             uint64_t *busy_ns);

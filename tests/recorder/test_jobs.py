@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 from forefeed.recording.endings import Endings
 from forefeed.torch import Checkpointer, Loader
+from support.command import report
 from support.datasets import pack_numbered
 from support.faults import wait_until
 from support.operation_logs import columns, operations_of, rows_of, runs_in
@@ -191,6 +192,27 @@ def test_failures_and_hangs_stay_unfinished_and_outlast_a_kill(tmp_path):
 
     assert [unfinished(0), unfinished(1)] == expected
     assert len(runs_in(tmp_path / "trace")) == 1
+
+
+def train_with_a_slow_rank(folder):
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 4))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+    def batches():
+        for _ in range(16):
+            time.sleep(0.1 if dist.get_rank() == 2 else 0)
+            yield {"cls": torch.ones(2)}
+
+    with ff.record(folder) as recorder:
+        train(model, optimizer, recorder.data(batches()))
+
+
+def test_the_doctor_names_the_rank_whose_data_is_late(tmp_path):
+    run_ranks(4, train_with_a_slow_rank, tmp_path)
+    diagnosis = report("doctor", tmp_path)
+
+    assert columns(diagnosis["findings"][:1], "kind", "ranks") == [("data", [2])]
+    assert columns(diagnosis["jobs"], "ranks") == [(4,)]
 
 
 def communicate_with_broken_recorder(folder):
