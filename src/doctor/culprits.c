@@ -8,6 +8,8 @@
 /* A recorder writes each second. */
 #define SILENCE_NS INT64_C(3000000000)
 
+#define BEHIND_DIVISOR 4
+
 /* What the members of a channel show of the first operation in which any of them waits. */
 struct attendance {
     size_t unknown;
@@ -23,7 +25,6 @@ struct attendance {
 
 /* That the job may be running. */
 struct signs {
-    bool is_in_flight;
     bool is_anyone_held_up;
     size_t stale_count;
 };
@@ -175,7 +176,6 @@ static bool find_roots(struct fore_inquest *inquest, struct signs *signs)
         bool is_mismatched = fore_inquest_find_mismatch(inquest, channel, &scratch);
 
         failed |= scratch.failed;
-        signs->is_in_flight |= !is_mismatched && is_in_flight(channel, &attendance);
 
         for (size_t j = 0; j < fore_trail_count(channel) && !is_mismatched; j++) {
             if (standstill->stances[fore_trails(channel)[j].rank].is_known)
@@ -309,6 +309,23 @@ static void measure_waits(struct fore_inquest *inquest)
     }
 }
 
+/* Whether an operation has all its members, and none of them is known to be stuck. */
+static bool can_go_on(const struct fore_inquest *inquest)
+{
+    for (size_t i = 0; i < fore_channel_count(inquest->standstill); i++) {
+        const struct fore_channel *channel = &fore_channels(inquest->standstill)[i];
+        struct attendance attendance = attendance_of(inquest, channel);
+        bool is_free = is_in_flight(channel, &attendance);
+
+        for (size_t j = 0; j < fore_trail_count(channel) && is_free; j++)
+            is_free = inquest->charges[fore_trails(channel)[j].rank].cause == FORE_CAUSE_NONE;
+
+        if (is_free)
+            return true;
+    }
+    return false;
+}
+
 static bool is_hang(const struct fore_inquest *inquest, const struct signs *signs)
 {
     size_t behind = count_of(inquest, FORE_CAUSE_BEHIND);
@@ -320,9 +337,14 @@ static bool is_hang(const struct fore_inquest *inquest, const struct signs *sign
         (is_dump && count_of(inquest, FORE_CAUSE_MISMATCH) > 0))
         return true;
 
-    return inquest->wait.length == FORE_WAIT_UNKNOWN && inquest->culprit_count > 0 &&
-           !signs->is_in_flight && signs->stale_count == 0 &&
-           (behind == 0 || signs->is_anyone_held_up) &&
+    if (inquest->wait.length == FORE_WAIT_SHORT || inquest->culprit_count == 0)
+        return false;
+
+    /* Records from different moments make the earlier ones look behind. */
+    if (signs->stale_count > 0 || (behind > 1 && behind > inquest->known_count / BEHIND_DIVISOR))
+        return false;
+
+    return !can_go_on(inquest) && (behind == 0 || signs->is_anyone_held_up) &&
            2 * (behind + absent) <= inquest->known_count;
 }
 

@@ -48,7 +48,7 @@ bool fore_inquest_hold(struct fore_inquest *inquest);
 
 void fore_inquest_charge(struct fore_inquest *inquest, uint32_t rank, struct fore_charge charge);
 
-/* In deadlocks.c. Whether the members differ about the first collective in which any waits. */
+/* Whether the members differ about the first collective in which any waits. */
 bool fore_inquest_find_mismatch(struct fore_inquest *inquest, const struct fore_channel *channel,
                                 struct fore_buffer *scratch);
 

@@ -165,17 +165,26 @@ def test_a_mismatch(tmp_path, change):
     assert "where others called all_reduce with 32 bytes" in hang["evidence"]
 
 
-def test_a_cycle_blames_the_fewer(tmp_path):
+@pytest.mark.parametrize(("members", "culprits"), [((1, 2, 3), [2]), ((2, 3), [2, 3])])
+def test_a_cycle_blames_the_fewer_or_both(tmp_path, members, culprits):
     plans = all_reduces(9, 9, 9, 9)
-    plans[2].insert(6, Call("barrier", (2, 3), 6))
-    plans[3].insert(7, Call("barrier", (2, 3), 6))
 
-    assert hang_in(write_dumps(tmp_path, dumps_of(play(plans))))["ranks"] == [2]
+    for rank in members:
+        plans[rank].insert(6 if rank == 2 else 7, Call("barrier", members, 6))
+
+    assert hang_in(write_dumps(tmp_path, dumps_of(play(plans))))["ranks"] == culprits
 
 
 def test_a_cycle_blames_the_rank_that_skipped(tmp_path):
-    plans = programs(tensor=1)
-    del plans[3][len(before_step(plans[3], 4)) - 1]
+    plans = programs()
+    del plans[3][len(before_step(plans[3], 4)) - 2]
+
+    assert hang_in(write_dumps(tmp_path, dumps_of(play(plans))))["ranks"] == [3]
+
+
+def test_a_later_step_shows_who_skipped(tmp_path):
+    plans = all_reduces(9, 9, 9, 9)
+    plans[2].insert(6, Call("barrier", (2, 3), 5))
 
     assert hang_in(write_logs(tmp_path, logs_of(play(plans), 20)))["ranks"] == [3]
 
