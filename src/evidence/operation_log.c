@@ -87,16 +87,19 @@ static bool find_rank(struct log *log, uint32_t *rank)
 
 static bool take_rank(struct log *log)
 {
+    struct fore_ending ending = {0};
     int64_t world_size = 0;
     uint32_t rank;
 
     if (!find_rank(log, &rank) ||
+        !fore_log_cells_time(&log->cells, FORE_LOG_END, &ending.written_ns) ||
         !fore_log_cells_count(&log->cells, FORE_LOG_VERSION, INT64_MAX, &log->version) ||
         !fore_log_cells_count(&log->cells, FORE_LOG_WORLD_SIZE, FORE_RANKS_MAX + 1, &world_size))
         return false;
 
     log->usual_rank = rank;
     fore_job_builder_rank(log->builder, rank, word_in(log, FORE_LOG_MACHINE));
+    fore_job_builder_ending(log->builder, rank, &ending);
     fore_job_builder_world_size(log->builder, (uint64_t)world_size);
     return true;
 }
