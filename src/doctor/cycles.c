@@ -48,7 +48,8 @@ static size_t count_awaited(const struct fore_standstill *standstill, uint32_t r
     return count;
 }
 
-static uint32_t number_for(struct fore_words *words, const uint32_t *key, size_t bytes, bool *is_new)
+static uint32_t number_for(struct fore_words *words, const uint32_t *key, size_t bytes,
+                           bool *is_new)
 {
     size_t count = fore_words_count(words);
     uint32_t word = fore_words_add(words, (struct fore_view){(const uint8_t *)key, bytes});
@@ -57,11 +58,13 @@ static uint32_t number_for(struct fore_words *words, const uint32_t *key, size_t
     return word;
 }
 
-/* Whether, since it last used the group, one of its usual calls has followed another as never before.
+/* Whether, since it last used the group, one of its usual calls has followed another as never
+ * before.
  */
 static bool breaks_habit(const struct fore_rank *records, uint32_t group)
 {
-    const struct fore_operation *operations = FORE_ITEMS(records->operations, struct fore_operation);
+    const struct fore_operation *operations =
+        FORE_ITEMS(records->operations, struct fore_operation);
     struct fore_words seen = {0};
     uint32_t pair[2] = {0};
     size_t uses = 0;
@@ -115,7 +118,8 @@ static void charge_cycle(struct fore_inquest *inquest, uint32_t start, const uin
 {
     size_t fewest = SIZE_MAX;
 
-    for (int test = IS_IN_LATER_STEP; test <= IS_AMONG_FEWEST && inquest->culprit_count == 0; test++) {
+    for (int test = IS_IN_LATER_STEP; test <= IS_AMONG_FEWEST && inquest->culprit_count == 0;
+         test++) {
         uint32_t rank = start;
 
         do {

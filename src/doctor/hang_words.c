@@ -185,8 +185,9 @@ static void tell_cause(const struct fore_inquest *inquest, enum fore_cause cause
         tell_own_wait(&finding->evidence, job, ranks[i]);
     }
 
-    if (cause == FORE_CAUSE_MISSING && count > 1)
-        fore_buffer_print(&finding->evidence, "Any one of them would be enough. ");
+    if (count > 1 &&
+        (cause == FORE_CAUSE_MISSING || cause == FORE_CAUSE_CYCLE || cause == FORE_CAUSE_MISMATCH))
+        fore_buffer_print(&finding->evidence, "The fault may be with only some of these ranks. ");
 
     fore_buffer_print(&finding->advice, "%s%s", finding->advice.length > 0 ? " " : "",
                       causes[waits_for_storage ? FORE_CAUSE_OWN_WAIT : cause].advice);

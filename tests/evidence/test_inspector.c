@@ -8,9 +8,9 @@
 #define US INT64_C(1000)
 
 #define GATHER "\"coll_perf\":{\"coll\":\"AllGather\",\"coll_sn\":4,\"coll_exec_time_us\":9}"
-#define REDUCE                                                                         \
+#define REDUCE                                                                        \
     "\"coll_perf\":{\"coll\":\"AllReduce\",\"coll_sn\":4,\"coll_msg_size_bytes\":64," \
-    "\"coll_exec_time_us\":50,\"event_trace_ts\":{\"coll_start_ts\":90,"               \
+    "\"coll_exec_time_us\":50,\"event_trace_ts\":{\"coll_start_ts\":90,"              \
     "\"kernel_events\":[{\"kernel_start_ts\":120},{\"kernel_start_ts\":100}]}}"
 #define SEND "\"p2p_perf\":{\"p2p\":\"Send\",\"p2p_sn\":7,\"p2p_peer\":1,\"p2p_exec_time_us\":5}"
 #define RECEIVE "\"p2p_perf\":{\"p2p\":\"Recv\",\"p2p_sn\":2,\"p2p_peer\":0,\"p2p_exec_time_us\":5}"
