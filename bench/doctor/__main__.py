@@ -3,12 +3,13 @@
 import sys
 
 from bench.doctor import stage
-from bench.doctor.rows import cost, gloo
+from bench.doctor.rows import cost, gloo, hangs
 from bench.harness import command
 
 ROWS = {
     "faults": gloo.faults,
     "healthy": gloo.healthy,
+    "hangs": hangs.measure,
     "cost": cost.recorder_cost,
 }
 

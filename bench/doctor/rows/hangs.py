@@ -65,7 +65,9 @@ def measure(stage: Stage) -> list[Table]:
         Target(ALL_NAMED, f"{found} of {injected}", found == injected),
         Target(NONE_WRONGED, str(wronged), wronged == 0),
     ]
-    method = "The dumps are from the tests of nvidia-resiliency-ext. The rules were written with them "
+    method = (
+        "The dumps are from the tests of nvidia-resiliency-ext. The rules were written with them "
+    )
     method += "at hand, so this is not a held-out score."
 
     return [Table(TITLE, method, "injected ranks named", "{:.0f}", True, lines, targets)]
