@@ -3,13 +3,15 @@
 import sys
 
 from bench.doctor import stage
-from bench.doctor.rows import cost, gloo, hangs
+from bench.doctor.rows import cost, gloo, hangs, simulated, stragglers
 from bench.harness import command
 
 ROWS = {
     "faults": gloo.faults,
     "healthy": gloo.healthy,
     "hangs": hangs.measure,
+    "stragglers": stragglers.run,
+    "simulated": simulated.run,
     "cost": cost.recorder_cost,
 }
 

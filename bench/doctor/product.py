@@ -17,6 +17,7 @@ def forefeed(*words: str | int | Path) -> str:
     command = [folder / "forefeed" / "bin" / "forefeed", *map(str, words)]
     variables = {
         "PYTHONPATH": str(folder),
+        "_FOREFEED_PYTHON": sys.executable,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
 

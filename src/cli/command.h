@@ -52,6 +52,7 @@ extern const struct command hint_command;
 extern const struct command simulate_restore_command;
 extern const struct command simulate_tiers_command;
 extern const struct command simulate_job_command;
+extern const struct command learn_operations_command;
 extern const struct command checkpoint_list_command;
 extern const struct command checkpoint_verify_command;
 extern const struct command checkpoint_export_command;

@@ -41,6 +41,7 @@ static const struct command *const commands[] = {
     &simulate_restore_command,
     &simulate_tiers_command,
     &simulate_job_command,
+    &learn_operations_command,
     &status_command,
     &drain_command,
     &doctor_command,

@@ -208,18 +208,28 @@ static void draw_caption(const struct plot *plot, const struct fore_curve *curve
     fore_buffer_print(plot->page, "</small></h2>\n");
 }
 
-static void draw_legend(const struct fore_finding *finding, struct fore_buffer *page)
+static void draw_legend(const struct plot *plot, const struct fore_finding *finding)
 {
+    struct fore_buffer *page = plot->page;
+    const struct fore_texts *names =
+        finding->switches.count > 0 ? &finding->switches : &finding->machines;
+    bool has_spread = false;
+
+    for (size_t i = 0; i < plot->count; i++)
+        has_spread |= plot->points[i].high > plot->points[i].low;
+
     fore_buffer_print(page, "<ul class=\"legend\"><li class=\"suspect\">");
 
     if (finding->ranks.length > 0)
         fore_phrase_ranks(page, FORE_ITEMS(finding->ranks, uint32_t),
                           FORE_ITEM_COUNT(finding->ranks, uint32_t), false);
     else
-        fore_html_text(page, finding->machines.count == 1 ? finding->machines.items[0] : "suspect");
+        fore_html_text(page, names->count == 1 ? names->items[0] : "suspect");
 
-    fore_buffer_print(page, "</li><li class=\"median\">peers' median</li>"
-                            "<li class=\"band\">peers, least to greatest</li></ul>\n");
+    fore_buffer_print(page, "</li><li class=\"median\">%s</ul>\n",
+                      has_spread
+                          ? "peers' median</li><li class=\"band\">peers, least to greatest</li>"
+                          : "for comparison</li>");
 }
 
 void fore_curve_draw(const struct fore_finding *finding, struct fore_buffer *page)
@@ -241,6 +251,6 @@ void fore_curve_draw(const struct fore_finding *finding, struct fore_buffer *pag
     draw_line(&plot, true);
     fore_buffer_print(page, "</svg></svg>\n");
 
-    draw_legend(finding, page);
+    draw_legend(&plot, finding);
     fore_buffer_print(page, "</figure>\n");
 }

@@ -55,6 +55,7 @@ struct map {
     size_t row_pixels;
     struct row rows[ROWS_MAX];
 
+    bool has_network_finding;
     bool *is_suspect;
     double *medians; /* of the ranks, in each step */
     double *scratch;
@@ -72,6 +73,8 @@ static void mark_suspects(const struct fore_diagnosis *diagnosis, struct map *ma
             &FORE_ITEMS(diagnosis->findings, struct fore_finding)[i];
         size_t count =
             fore_finding_is_of(finding, map->job) ? FORE_ITEM_COUNT(finding->ranks, uint32_t) : 0;
+
+        map->has_network_finding |= finding->kind == FORE_FINDING_NETWORK;
 
         for (size_t j = 0; j < count; j++) {
             const uint32_t *found = bsearch(&FORE_ITEMS(finding->ranks, uint32_t)[j], map->ranks,
@@ -235,8 +238,8 @@ static void draw_row_labels(const struct map *map)
             is_crowded[near] = true;
     }
 
-    for (size_t y = 0; y < map->row_count; y += interval) {
-        if (!is_crowded[y])
+    for (size_t y = 0; y < map->row_count; y++) {
+        if (!is_crowded[y] && map->rows[y].first % (interval * map->row_ranks) == 0)
             draw_row_label(map, y, "");
     }
 }
@@ -282,6 +285,9 @@ static void draw_legend(const struct map *map)
         "the median step.",
         has_gap ? "<li class=\"shade-0\">no record</li>" : "",
         has_suspect ? "<li class=\"flag\">suspect</li>" : "");
+
+    if (map->has_network_finding)
+        fore_buffer_print(map->page, " A slow network has no colour here: transfers are waiting.");
 
     if (map->row_ranks > 1 || map->column_steps > 1)
         fore_buffer_print(map->page, " A cell shows the worst of up to %zu rank%s and %zu step%s.",
