@@ -3,7 +3,7 @@
 import sys
 
 from bench.doctor import stage
-from bench.doctor.rows import cost, gloo, hangs, simulated, stragglers
+from bench.doctor.rows import cost, gloo, hangs, machines, simulated, stragglers
 from bench.harness import command
 
 ROWS = {
@@ -12,6 +12,7 @@ ROWS = {
     "hangs": hangs.measure,
     "stragglers": stragglers.run,
     "simulated": simulated.run,
+    "machines": machines.faulty_machines,
     "cost": cost.recorder_cost,
 }
 
