@@ -48,6 +48,7 @@ extern const struct command pin_command;
 extern const struct command unpin_command;
 extern const struct command evict_command;
 extern const struct command lifecycle_command;
+extern const struct command learn_machines_command;
 extern const struct command hint_command;
 extern const struct command simulate_restore_command;
 extern const struct command simulate_tiers_command;

@@ -42,6 +42,7 @@ static const struct command *const commands[] = {
     &simulate_tiers_command,
     &simulate_job_command,
     &learn_operations_command,
+    &learn_machines_command,
     &status_command,
     &drain_command,
     &doctor_command,

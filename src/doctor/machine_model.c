@@ -64,7 +64,7 @@ static enum fore_status read_vaes(json_t *vaes, struct fore_machine_model *model
     json_t *object;
 
     if (!json_is_object(vaes))
-        return fore_fail(error, FORE_CORRUPT, "the model's \"metrics\" is not an object");
+        return fore_fail(error, FORE_CORRUPT, "its \"metrics\" is not an object");
 
     model->vaes = calloc(json_object_size(vaes) + 1, sizeof *model->vaes);
 
@@ -79,7 +79,7 @@ static enum fore_status read_vaes(json_t *vaes, struct fore_machine_model *model
             status = read_weights(object, &all_weights[i], vae, error);
 
         if (status != FORE_OK)
-            return fore_error_wrap(error, status, "the model of %s", metric);
+            return fore_error_wrap(error, status, "the VAE of %s", metric);
     }
     return FORE_OK;
 }
@@ -100,7 +100,7 @@ static enum fore_status read_order(const json_t *order, struct fore_machine_mode
     }
 
     return is_list ? status
-                   : fore_fail(error, FORE_CORRUPT, "the model's \"order\" is not a list of names");
+                   : fore_fail(error, FORE_CORRUPT, "its \"order\" is not a list of names");
 }
 
 static enum fore_status read_model(const json_t *root, struct fore_machine_model *model,
@@ -109,11 +109,11 @@ static enum fore_status read_model(const json_t *root, struct fore_machine_model
     const char *format = json_string_value(json_object_get(root, "format"));
 
     if (format == NULL || strcmp(format, FORMAT) != 0)
-        return fore_fail(error, FORE_CORRUPT, "the model's \"format\" is not " FORMAT);
+        return fore_fail(error, FORE_CORRUPT, "its \"format\" is not " FORMAT);
 
     if (json_integer_value(json_object_get(root, "version")) != VERSION)
         return fore_fail(error, FORE_UNSUPPORTED,
-                         "the model's \"version\" is not %d, which this Forefeed reads", VERSION);
+                         "its \"version\" is not %d, which this Forefeed reads", VERSION);
 
     enum fore_status status = read_order(json_object_get(root, "order"), model, error);
 
@@ -129,7 +129,7 @@ enum fore_status fore_machine_model_parse(struct fore_view text, struct fore_mac
     *model = NULL;
 
     if (root == NULL)
-        return fore_fail(error, FORE_CORRUPT, "the model is not JSON: line %d: %s", problem.line,
+        return fore_fail(error, FORE_CORRUPT, "it is not JSON: line %d: %s", problem.line,
                          problem.text);
 
     struct fore_machine_model *made = calloc(1, sizeof *made);

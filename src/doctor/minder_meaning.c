@@ -89,6 +89,12 @@ static const struct fore_symptom full_memory = {
     false,
 };
 
+static const struct fore_symptom starved = {
+    "data that reaches it slowly",
+    "Compare its cache, its disks and its way to the storage with a peer's.",
+    false,
+};
+
 static const struct fore_symptom unreachable = {
     "a machine or an exporter that is down",
     "Check that the machine is up and can be reached, and then its exporter.",
@@ -117,6 +123,7 @@ static const struct fore_meaning meanings[] = {
     {"disk_io_time", 0.2, &unexplained, &stalled_disk},
     {"memavailable", 1e9, &full_memory, &stopped},
     {"dev_fb_used", 1000, &stopped, &full_memory},
+    {"forefeed_job_wait_seconds", 0.05, &unexplained, &starved},
     {"^up$", 0.5, &unreachable, &unexplained},
     {"", 0, &unexplained, &unexplained},
 };
