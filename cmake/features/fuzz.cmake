@@ -9,7 +9,7 @@ list(TRANSFORM fuzz_sources REPLACE "^.*/fuzz_([^/]*)\\.c$" "\\1" OUTPUT_VARIABL
 add_library(fuzz_support INTERFACE)
 target_include_directories(fuzz_support INTERFACE tests)
 target_compile_definitions(fuzz_support INTERFACE GOLDEN="${PROJECT_SOURCE_DIR}/tests/golden")
-target_link_libraries(fuzz_support INTERFACE fore_loader fore_checkpoint fore_server)
+target_link_libraries(fuzz_support INTERFACE fore_loader fore_checkpoint fore_server fore_doctor)
 
 if(FOREFEED_FUZZ)
   foreach(name ${fuzz_names})
