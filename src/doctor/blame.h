@@ -8,7 +8,7 @@
 
 /* Ranks that take longer than their peers over a measure; and failing those, delays that fall now
  * on one rank and now on another. */
-void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stage *stage,
+void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stages *stages,
                       enum fore_measure measure);
 
 /* Waits for data or for checkpoints that a stage's ranks have in common. */

@@ -10,7 +10,9 @@
 #include "doctor/charge.h"
 #include "doctor/connections.h"
 #include "doctor/network_finding.h"
+#include "doctor/phrases.h"
 #include "doctor/transfers.h"
+#include "model/robust.h"
 
 #define COMPLETIONS_MAX 3
 #define COMPLETED_RANKS_MAX 2048
@@ -24,6 +26,7 @@
 
 #define SPIKES_LEAST 3
 #define JITTERS_LEAST 5
+#define HEAVY_SHARE 0.4
 
 struct hearing {
     struct fore_inquiry *inquiry;
@@ -282,6 +285,26 @@ static void voice_doubt(const struct hearing *hearing)
                           "that has none came late to them, or the network was slow.");
 }
 
+/* With one group and no change, there is nothing to compare it with. */
+static void note_heavy_transfers(const struct hearing *hearing)
+{
+    const struct fore_inquiry *inquiry = hearing->inquiry;
+    const struct fore_course *course = &inquiry->course;
+
+    judge_rank(hearing, inquiry->graph.pacesetter);
+    memcpy(course->scratch, hearing->network->seconds, course->count * sizeof *course->scratch);
+
+    double seconds = fore_median(course->scratch, course->count);
+
+    if (seconds > fmax(HEAVY_SHARE * course->usual_seconds, FORE_SCHEDULING_SECONDS))
+        fore_diagnosis_caveat(inquiry->graph.diagnosis,
+                              "Transfers take about %s of a step of %s. None is slower than its "
+                              "like, but a network that is slow everywhere and always would look "
+                              "the same.",
+                              fore_phrase_seconds(seconds).text,
+                              fore_phrase_seconds(course->usual_seconds).text);
+}
+
 static enum fore_status hear(struct hearing *hearing, struct fore_error *error)
 {
     const struct fore_graph *graph = &hearing->inquiry->graph;
@@ -317,6 +340,9 @@ static enum fore_status hear(struct hearing *hearing, struct fore_error *error)
     if (!fore_connections_hear(hearing->inquiry, hearing->network) ||
         !fore_network_charge(hearing->inquiry, hearing->network))
         return fore_fail_memory(error);
+
+    if (hearing->network->witnesses.length == 0)
+        note_heavy_transfers(hearing);
 
     return FORE_OK;
 }

@@ -21,7 +21,10 @@
 
 #define FINDINGS_MAX 8
 
-#define SCATTERED_SHARE_LEAST 0.02
+/* Any large job has a pause somewhere now and then. Scattered delays must be frequent, or costly.
+ */
+#define SCATTERED_FREQUENT_SHARE 0.25
+#define SCATTERED_COSTLY_SHARE 0.06
 #define SCATTERED_HITS_LEAST 3
 
 struct suspect {
@@ -33,6 +36,7 @@ struct suspect {
 struct hearing {
     struct fore_inquiry *inquiry;
     const struct fore_stage *stage;
+    size_t stage_count;
     enum fore_measure measure;
     const double *baseline; /* for each step */
     double *delays;
@@ -250,6 +254,16 @@ static size_t count_slowest_ranks(const struct hearing *hearing, const struct fo
     return count;
 }
 
+static bool is_more_than_pauses(const struct fore_course *course, const struct fore_spell *spell)
+{
+    if (spell->pattern != FORE_PATTERN_SPIKES)
+        return spell->pattern != FORE_PATTERN_NONE && spell->hit_count > SCATTERED_HITS_LEAST;
+
+    return spell->hit_count >= SCATTERED_HITS_LEAST &&
+           ((double)spell->hit_count >= SCATTERED_FREQUENT_SHARE * (double)course->count ||
+            spell->lost_seconds >= SCATTERED_COSTLY_SHARE * course->total_seconds);
+}
+
 static void blame_scattered(const struct hearing *hearing)
 {
     const struct fore_inquiry *inquiry = hearing->inquiry;
@@ -257,13 +271,16 @@ static void blame_scattered(const struct hearing *hearing)
     const double *slowest = hearing->stage->high[hearing->measure];
     double least = fmax(fore_least_delay(&inquiry->course), FORE_SCHEDULING_SECONDS);
 
+    /* A costly batch is as costly in each stage that it passes. */
+    double passes = hearing->measure == FORE_MEASURE_COMPUTE ? (double)hearing->stage_count : 1;
+
     for (size_t step = 0; step < inquiry->course.count; step++)
-        hearing->delays[step] = slowest[step] - hearing->baseline[step];
+        hearing->delays[step] = (slowest[step] - hearing->baseline[step]) *
+                                fmin(passes, inquiry->course.seconds[step] / slowest[step]);
 
     struct fore_spell spell = fore_spell_judge(&inquiry->course, hearing->delays, least);
 
-    if (spell.pattern == FORE_PATTERN_NONE || spell.hit_count < SCATTERED_HITS_LEAST ||
-        spell.lost_seconds < SCATTERED_SHARE_LEAST * inquiry->course.total_seconds)
+    if (!is_more_than_pauses(&inquiry->course, &spell))
         return;
 
     size_t slowest_count = count_slowest_ranks(hearing, &spell);
@@ -307,13 +324,14 @@ static void fill_own_baseline(const struct hearing *hearing, double *baseline)
         baseline[step] = usual;
 }
 
-void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stage *stage,
-                      enum fore_measure measure)
+static void hear_stage(struct fore_inquiry *inquiry, const struct fore_stage *stage,
+                       size_t stage_count, enum fore_measure measure)
 {
     double *own_baseline = fore_graph_new_series(&inquiry->graph);
     struct hearing hearing = {
         .inquiry = inquiry,
         .stage = stage,
+        .stage_count = stage_count,
         .measure = measure,
         .baseline = stage->count > 1 ? stage->middle[measure] : own_baseline,
         .delays = fore_graph_new_series(&inquiry->graph),
@@ -333,4 +351,11 @@ void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stage *sta
     fore_buffer_fini(&hearing.suspects);
     free(hearing.delays);
     free(own_baseline);
+}
+
+void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stages *stages,
+                      enum fore_measure measure)
+{
+    for (size_t i = 0; i < stages->count; i++)
+        hear_stage(inquiry, &stages->items[i], stages->count, measure);
 }

@@ -80,18 +80,14 @@ static void note_missing_ranks(const struct fore_graph *graph)
 
 static void blame_own_time(struct fore_inquiry *inquiry)
 {
-    static const enum fore_measure waits[] = {FORE_MEASURE_DATA, FORE_MEASURE_CHECKPOINT};
     struct fore_stages stages = {0};
 
     if (fore_stages_find(&inquiry->graph, &stages)) {
-        for (size_t i = 0; i < stages.count; i++) {
-            fore_blame_ranks(inquiry, &stages.items[i], FORE_MEASURE_COMPUTE);
-            fore_blame_ranks(inquiry, &stages.items[i], waits[0]);
-            fore_blame_ranks(inquiry, &stages.items[i], waits[1]);
-        }
-
-        fore_blame_shared_waits(inquiry, &stages, waits[0]);
-        fore_blame_shared_waits(inquiry, &stages, waits[1]);
+        fore_blame_ranks(inquiry, &stages, FORE_MEASURE_COMPUTE);
+        fore_blame_ranks(inquiry, &stages, FORE_MEASURE_DATA);
+        fore_blame_ranks(inquiry, &stages, FORE_MEASURE_CHECKPOINT);
+        fore_blame_shared_waits(inquiry, &stages, FORE_MEASURE_DATA);
+        fore_blame_shared_waits(inquiry, &stages, FORE_MEASURE_CHECKPOINT);
         fore_blame_stages(inquiry, &stages);
     } else {
         inquiry->graph.diagnosis->failed = true;

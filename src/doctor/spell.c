@@ -13,6 +13,9 @@
 #define LEAST_DELAY_SECONDS 0.005
 #define LEAST_SHARE_LOST 0.01
 
+/* Of the distance between two normal values, in deviations. */
+#define LOWER_QUARTILE_OF_DIFFERENCES 0.45
+
 #define STEADY_STEPS_LEAST 5
 #define STEADY_SHARE_LEAST 0.75
 #define MISS_PENALTY 1.5
@@ -33,12 +36,19 @@ double fore_least_delay(const struct fore_course *course)
     return fmax(LEAST_SHARE_OF_STEP * course->usual_seconds, LEAST_DELAY_SECONDS);
 }
 
+static double jitter_at(const struct fore_course *course, const double *values, size_t lag)
+{
+    for (size_t i = lag; i < course->count; i++)
+        course->scratch[i - lag] = fabs(values[i] - values[i - lag]);
+
+    return fore_quantile(course->scratch, course->count - fore_min(lag, course->count), 0.25) /
+           LOWER_QUARTILE_OF_DIFFERENCES;
+}
+
+/* Where every other step is slow, only the second lag shows the noise. */
 double fore_course_jitter(const struct fore_course *course, const double *values)
 {
-    for (size_t i = 1; i < course->count; i++)
-        course->scratch[i - 1] = values[i] - values[i - 1];
-
-    return fore_robust_deviation(course->scratch, course->count - 1, 0) / M_SQRT2;
+    return fmin(jitter_at(course, values, 1), jitter_at(course, values, 2));
 }
 
 /* Leaves the hits' delays in the scratch space. */
