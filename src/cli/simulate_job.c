@@ -221,7 +221,7 @@ static void print_fault(const struct fore_job_truth *truth)
         printf("stage %" PRIu64 ", ranks %u-%u, has %.1f times the work", scene->place, rank, last,
                truth->slowdown);
     else if (scene->fault == FORE_JOB_FAULT_IMBALANCE)
-        printf("the replicas' batches differ in cost, by up to %.1f times", truth->slowdown);
+        printf("the replicas' batches differ in cost, up to %.1f times the usual", truth->slowdown);
     else if (scene->fault == FORE_JOB_FAULT_HANG)
         printf("rank %u on %s stops in step %u", rank, machine.text,
                *FORE_ITEMS(truth->faulty_steps, uint32_t));

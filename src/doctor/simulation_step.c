@@ -14,6 +14,7 @@
 #define HICCUP_ODDS 1000
 #define HICCUP_MOST 0.15
 #define START_SPREAD 1.0
+#define BATCH_COST_LEAST 0.1
 
 /* The chance that some rank pauses in a step, and for how many forward passes. */
 #define PAUSE_CHANCE_LEAST 0.04
@@ -77,7 +78,8 @@ static void note(const struct step *step, struct fore_simulated_timing *timing,
         start.real, end.real, length > healthy * ABNORMAL_RATIO && length > healthy + least};
 }
 
-/* Most batches are short, and a few are long. All ranks of a replica work on the same ones. */
+/* At most 1, and 0 on average: the same work is only split unevenly. Most batches are short, and a
+ * few are long. All ranks of a replica work on the same ones. */
 static double batch_excess(const struct step *step, uint32_t lane, uint32_t microbatch)
 {
     const struct fore_job_scene *scene = step->simulation->scene;
@@ -86,7 +88,7 @@ static double batch_excess(const struct step *step, uint32_t lane, uint32_t micr
         fore_simulation_random(scene, FORE_DRAW_LENGTHS, batch + microbatch);
     double draw = fore_random_unit(&random);
 
-    return draw * draw * draw;
+    return (4 * draw * draw * draw - 1) / 3;
 }
 
 static double compute_slowdown(const struct step *step, const struct fore_simulated_event *event,
@@ -96,7 +98,8 @@ static double compute_slowdown(const struct step *step, const struct fore_simula
     bool is_pass = event->action == FORE_ACTION_PASS;
 
     if (scene->fault == FORE_JOB_FAULT_IMBALANCE && is_pass)
-        return 1 + (step->slowdown - 1) * batch_excess(step, lane, event->microbatch);
+        return fmax(1 + (step->slowdown - 1) * batch_excess(step, lane, event->microbatch),
+                    BATCH_COST_LEAST);
 
     bool applies = scene->fault == FORE_JOB_FAULT_COMPUTE || scene->fault == FORE_JOB_FAULT_STAGE ||
                    (scene->fault == FORE_JOB_FAULT_HANG && is_pass &&
