@@ -12,6 +12,7 @@
 
 #define TEXT_BYTES_MAX (2 * FORE_GIB)
 #define OPENING_BYTES 16
+#define CAVEATS_MAX 12
 
 struct reading {
     const char *path;
@@ -77,6 +78,21 @@ static enum fore_status parse_range(struct reading *reading, struct fore_error *
     return status;
 }
 
+static enum fore_status add_caveat(struct fore_texts *caveats, const char *path, const char *note,
+                                   struct fore_error *error)
+{
+    struct fore_error caveat;
+
+    if (caveats->count > CAVEATS_MAX)
+        return FORE_OK;
+
+    if (caveats->count < CAVEATS_MAX)
+        fore_error_format(&caveat, "%s: %s.", path, note);
+    else
+        fore_error_format(&caveat, "Further remarks on files of metrics are not listed.");
+    return fore_texts_add(caveats, caveat.message, error);
+}
+
 static enum fore_status read_with(parser *parse, struct reading reading, struct fore_texts *caveats,
                                   struct fore_error *error)
 {
@@ -91,12 +107,8 @@ static enum fore_status read_with(parser *parse, struct reading reading, struct 
         status =
             parse == parse_range ? parse(&reading, error) : parse_whole(&reading, parse, error);
 
-    for (size_t i = 0; status == FORE_OK && i < reading.notes.count; i++) {
-        struct fore_error caveat;
-
-        fore_error_format(&caveat, "%s: %s.", reading.path, reading.notes.items[i]);
-        status = fore_texts_add(caveats, caveat.message, error);
-    }
+    for (size_t i = 0; status == FORE_OK && i < reading.notes.count; i++)
+        status = add_caveat(caveats, reading.path, reading.notes.items[i], error);
 
     fore_buffer_fini(&reading.text);
     fore_buffer_fini(&reading.metric);

@@ -134,6 +134,9 @@ static bool tops_times(struct fore_metric_header *header, struct fore_row *row)
     for (size_t i = 0; i < LINES_BEFORE_TIME_MAX; i++) {
         if (fore_trace_lines_take(&lines, row, &ignored) != FORE_OK)
             continue;
+        if (row->count == 0)
+            return i == 0 && lines.separator != ' ' &&
+                   fore_trace_has(&header->layout.columns, FORE_TRACE_TIME);
         if (row->count >= 2 && has_time(header, row))
             return true;
         if (row->count >= 2 && time_columns(row).of[FORE_TRACE_TIME].place != FORE_NO_COLUMN)

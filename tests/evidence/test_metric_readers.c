@@ -197,6 +197,7 @@ static void test_faults_in_tables(void **state)
                   "line 2: the \".\" in column 3 may mark decimals or thousands");
     check_refusal(table, "time,machine,x\n1/2/2027 23:59:45,a,1\n1/3/2027 0:00:00,a,2\n",
                   FORE_CORRUPT, "no row says which; write the times as 2027-01-02 13:04:05");
+    check_refusal(table, "time,machine,x\n", FORE_CORRUPT, "no column holds numbers");
     check_refusal(table, "time,machine,x\n0,a,up\n", FORE_CORRUPT, "no column holds numbers");
     check_refusal(table, "time,machine,x\n0,a,1\ntime,machine,y\n0,a,1\n", FORE_UNSUPPORTED,
                   "line 3: a table with other columns");
