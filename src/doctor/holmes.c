@@ -31,15 +31,31 @@ static size_t finding_count(const struct fore_inquiry *inquiry)
     return FORE_ITEM_COUNT(inquiry->graph.diagnosis->findings, struct fore_finding);
 }
 
-static bool has_timed_work(const struct fore_graph *graph)
+static bool has_timed_work(const struct fore_graph *graph, const struct fore_track *track)
 {
-    for (size_t i = 0; i < graph->track_count; i++) {
-        for (size_t step = 0; step < graph->step_count; step++) {
-            if (!isnan(graph->tracks[i]->seconds[FORE_MEASURE_COMPUTE][step]))
-                return true;
-        }
+    for (size_t step = 0; step < graph->step_count; step++) {
+        if (!isnan(track->seconds[FORE_MEASURE_COMPUTE][step]))
+            return true;
     }
     return false;
+}
+
+static void doubt_unless_compared(struct fore_inquiry *inquiry)
+{
+    const struct fore_graph *graph = &inquiry->graph;
+    size_t timed_count = 0;
+
+    for (size_t i = 0; i < graph->track_count; i++)
+        timed_count += has_timed_work(graph, graph->tracks[i]);
+
+    if (timed_count >= 2 || fore_job_world_size(graph->job) == 1)
+        return;
+
+    inquiry->is_in_doubt = true;
+    fore_diagnosis_caveat(graph->diagnosis,
+                          "%s: fewer than two ranks show how long they worked and waited, so none "
+                          "could be compared.",
+                          fore_job_name(graph->job));
 }
 
 static bool has_enough_steps(const struct fore_graph *graph)
@@ -196,7 +212,7 @@ static enum fore_status judge(struct fore_inquiry *inquiry, struct fore_error *e
         return FORE_OK;
     }
 
-    inquiry->is_in_doubt |= !has_timed_work(graph) && fore_job_world_size(graph->job) > 1;
+    doubt_unless_compared(inquiry);
     note_general_slowing(inquiry);
     note_lone_spike(inquiry);
     return FORE_OK;

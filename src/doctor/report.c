@@ -30,7 +30,7 @@ const char *fore_diagnosis_verdict(const struct fore_diagnosis *diagnosis)
         (diagnosis->machine_count > 0 && !diagnosis->are_machines_judged))
         return "No fault was found, but some of the evidence is too little to judge.";
 
-    return judged_count > 0 ? "No fault was found: nothing holds the job up."
+    return judged_count > 0 ? "No fault was found: no rank, link or stage holds the job up."
                             : "No fault was found: no machine stays apart from its peers.";
 }
 

@@ -186,7 +186,7 @@ void fore_spending_note(struct fore_track *track, uint32_t step, const struct fo
     track->step_firsts[step] = first;
     track->step_ends_ns[step] = span->end_ns;
     track->seconds[FORE_MEASURE_STEP][step] = length;
-    track->seconds[FORE_MEASURE_OWN][step] = compute + data + checkpoint;
+    track->seconds[FORE_MEASURE_OWN][step] = first == end ? length : compute + data + checkpoint;
     track->seconds[FORE_MEASURE_COMPUTE][step] = compute;
     track->seconds[FORE_MEASURE_DATA][step] = data;
     track->seconds[FORE_MEASURE_CHECKPOINT][step] = checkpoint;

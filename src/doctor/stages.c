@@ -15,7 +15,7 @@
 static uint32_t count_predecessors(const struct fore_graph *graph, const struct fore_track *track)
 {
     for (uint32_t count = 0; count < STAGES_MAX && track != NULL; count++) {
-        if (track->event_count == 0)
+        if (track->event_count == 0 && graph->pacesetter->event_count > 0)
             return FORE_NO_STAGE;
         if (track->predecessor == FORE_NO_RANK)
             return count;

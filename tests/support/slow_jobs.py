@@ -1,0 +1,125 @@
+"""Data-parallel jobs whose every time a test chooses, as logs or Flight Recorder dumps."""
+
+import json
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+WORK_SECONDS = 0.2
+TRANSFER_SECONDS = 0.01
+BUCKET_BYTES = 1 << 24
+EPOCH_SECONDS = 1_700_000_000
+
+# Seconds more than usual, for a rank and a step.
+Extra = Callable[[int, int], float]
+
+
+def nothing(_rank, _step):
+    return 0
+
+
+def on_rank(culprit, seconds, steps=None) -> Extra:
+    return lambda rank, step: seconds * (rank == culprit and (steps is None or step in steps))
+
+
+@dataclass
+class Job:
+    """Each bucket is reduced while the rank works on, and a step ends with the last of them."""
+
+    ranks: int = 4
+    steps: int = 30
+    buckets: int = 1
+    work: Extra = nothing
+    data: Extra = nothing
+    checkpoint: Extra = nothing
+    transfer: Callable[[int], float] = lambda _step: 0
+    clocks: dict[int, float] = field(default_factory=dict)
+
+    def _play_step(self, step, began, noise, rows):
+        starts = []
+
+        for rank in range(self.ranks):
+            time = began
+
+            for kind, extra in (("data", self.data), ("checkpoint", self.checkpoint)):
+                seconds = extra(rank, step)
+                rows[rank] += [{"kind": kind, "start": time, "end": time + seconds}] * (seconds > 0)
+                time += seconds
+
+            work = (WORK_SECONDS + self.work(rank, step)) * noise.uniform(0.99, 1.01)
+            starts.append([time + work * (i + 1) / self.buckets for i in range(self.buckets)])
+
+        ended = began
+
+        for bucket in range(self.buckets):
+            last = max(ended, *(times[bucket] for times in starts))
+            ended = last + (TRANSFER_SECONDS + self.transfer(step)) * noise.uniform(0.97, 1.03)
+
+            for rank, times in enumerate(starts):
+                row = {"kind": "collective", "name": "all_reduce", "group": "world"}
+                row |= {"sequence": step * self.buckets + bucket, "bytes": BUCKET_BYTES + bucket}
+                rows[rank].append(row | {"start": times[bucket], "end": ended})
+
+        for own in rows:
+            own.append({"kind": "step", "step": step, "start": began, "end": ended})
+
+        return ended
+
+    def play(self) -> list[list[dict]]:
+        rows = [[] for _ in range(self.ranks)]
+        noise = random.Random(0)
+        time = EPOCH_SECONDS
+
+        for step in range(self.steps):
+            time = self._play_step(step, time, noise, rows)
+
+        return [
+            [row | {name: row[name] + offset for name in ("start", "end")} for row in own]
+            for own, offset in ((own, self.clocks.get(rank, 0)) for rank, own in enumerate(rows))
+        ]
+
+
+def write_logs(folder: Path, logs: list[list[dict]]) -> Path:
+    for rank, rows in enumerate(logs):
+        head = [
+            {"kind": "rank", "rank": rank, "world_size": len(logs), "machine": f"node{rank}"},
+            {"kind": "group", "group": "world", "members": f"0-{len(logs) - 1}"},
+        ]
+        lines = [json.dumps(row) + "\n" for row in head + rows]
+        (folder / f"rank-{rank}.jsonl").write_text("".join(lines))
+
+    return folder
+
+
+def _entry(number, name, seconds):
+    return {
+        "record_id": number,
+        "pg_id": 0,
+        "process_group": ["0", "default_pg"],
+        "collective_seq_id": number + 1,
+        "p2p_seq_id": 0,
+        "profiling_name": f"gloo:{name}",
+        "time_created_ns": round(seconds * 10**9),
+        "input_sizes": [[8]],
+        "input_dtypes": ["Float"],
+        "state": "completed",
+        "retired": True,
+        "is_p2p": False,
+    }
+
+
+def write_dumps(folder: Path, job: Job, begins_with_barrier=False) -> Path:
+    """As Gloo leaves them: with no durations and no steps."""
+    for rank, rows in enumerate(job.play()):
+        began = EPOCH_SECONDS + job.clocks.get(rank, 0)
+        calls = [("barrier", began - 0.002), ("all_gather", began - 0.001)] * begins_with_barrier
+        calls += [(row["name"], row["start"]) for row in rows if row["kind"] == "collective"]
+        dump = {
+            "version": "2.9",
+            "pg_config": {"0": {"name": "0", "ranks": str(list(range(job.ranks)))}},
+            "entries": [_entry(number, *call) for number, call in enumerate(calls)],
+        }
+        (folder / f"dump_{rank}.json").write_text(json.dumps(dump))
+
+    return folder
