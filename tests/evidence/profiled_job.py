@@ -29,6 +29,9 @@ def train(rank: int, folder: str) -> None:
 
 
 if __name__ == "__main__":
+    # The profiler would spend seconds on importing the compiler, to read one of its settings.
+    getattr(torch, "_lazy_modules", set()).discard("_inductor")
+
     context = multiprocessing.get_context("fork")
     ranks = [
         context.Process(target=train, args=(rank, sys.argv[1]), daemon=True) for rank in range(3)
