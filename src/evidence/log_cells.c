@@ -126,7 +126,7 @@ bool fore_log_cells_count(struct fore_log_cells *cells, enum fore_log_column col
 }
 
 /* Takes the mark and the number after it, if both are there. */
-static const uint8_t *take_marked(const uint8_t *at, const uint8_t *end, char mark,
+static const uint8_t *take_marked(const uint8_t *at, const uint8_t *end, uint8_t mark,
                                   uint64_t *number)
 {
     return end - at >= 2 && *at == mark && fore_is_digit(at[1]) ? take_digits(at + 1, end, number)

@@ -28,7 +28,7 @@ const char *fore_log_column_name(enum fore_log_column column)
 /* Case does not count, and a space or a dash may stand for the underscore. */
 static uint8_t column_named(struct fore_view name)
 {
-    for (uint8_t column = 0; column < FORE_LOG_COLUMN_COUNT; column++) {
+    for (size_t column = 0; column < FORE_LOG_COLUMN_COUNT; column++) {
         const uint8_t *wanted = names[column].data;
         size_t i = 0;
 
@@ -38,7 +38,7 @@ static uint8_t column_named(struct fore_view name)
         while (i < name.length && (wanted[i] == '_' || (name.data[i] | 0x20) == wanted[i]))
             i++;
         if (i == name.length)
-            return column;
+            return (uint8_t)column;
     }
     return FORE_LOG_COLUMN_COUNT;
 }
