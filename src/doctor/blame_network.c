@@ -84,7 +84,7 @@ static struct fore_spell judge_sums(const struct hearing *hearing)
     return spell;
 }
 
-static struct fore_spell judge_rank(const struct hearing *hearing, const struct fore_track *track)
+static void sum_transfers(const struct hearing *hearing, const struct fore_track *track)
 {
     clear_sums(hearing);
 
@@ -95,6 +95,11 @@ static struct fore_spell judge_rank(const struct hearing *hearing, const struct 
         if (times != NULL && times->is_exact)
             add_to_sums(hearing, times);
     }
+}
+
+static struct fore_spell judge_rank(const struct hearing *hearing, const struct fore_track *track)
+{
+    sum_transfers(hearing, track);
     return judge_sums(hearing);
 }
 
@@ -285,13 +290,27 @@ static void voice_doubt(const struct hearing *hearing)
                           "that has none came late to them, or the network was slow.");
 }
 
+/* So that the heat map shows whose transfers were slow. */
+static void charge_own_time(const struct hearing *hearing)
+{
+    const struct fore_graph *graph = &hearing->inquiry->graph;
+
+    for (size_t i = 0; i < graph->track_count; i++) {
+        sum_transfers(hearing, graph->tracks[i]);
+
+        for (size_t step = 0; step < graph->step_count; step++)
+            graph->tracks[i]->seconds[FORE_MEASURE_OWN][step] +=
+                fmax(0, hearing->network->delays[step]);
+    }
+}
+
 /* With one group and no change, there is nothing to compare it with. */
 static void note_heavy_transfers(const struct hearing *hearing)
 {
     const struct fore_inquiry *inquiry = hearing->inquiry;
     const struct fore_course *course = &inquiry->course;
 
-    judge_rank(hearing, inquiry->graph.pacesetter);
+    sum_transfers(hearing, inquiry->graph.pacesetter);
     memcpy(course->scratch, hearing->network->seconds, course->count * sizeof *course->scratch);
 
     double seconds = fore_median(course->scratch, course->count);
@@ -343,6 +362,8 @@ static enum fore_status hear(struct hearing *hearing, struct fore_error *error)
 
     if (hearing->network->witnesses.length == 0)
         note_heavy_transfers(hearing);
+    else
+        charge_own_time(hearing);
 
     return FORE_OK;
 }

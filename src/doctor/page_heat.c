@@ -287,7 +287,7 @@ static void draw_legend(const struct map *map)
         has_suspect ? "<li class=\"flag\">suspect</li>" : "");
 
     if (map->has_network_finding)
-        fore_buffer_print(map->page, " A slow network has no colour here: transfers are waiting.");
+        fore_buffer_print(map->page, " What a slow network added to its transfers counts too.");
 
     if (map->row_ranks > 1 || map->column_steps > 1)
         fore_buffer_print(map->page, " A cell shows the worst of up to %zu rank%s and %zu step%s.",

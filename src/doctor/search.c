@@ -22,6 +22,7 @@
 /* A member with more of the others' excess was held up as they were. */
 #define HELD_UP_SHARE 0.5
 
+#define NEARLY_AS_LARGE 0.7
 #define LONG_WAIT_SHARE 0.04
 #define COMPARED_REPLICAS 5
 
@@ -29,23 +30,28 @@ struct clue {
     const struct fore_track *track;
     const struct fore_event *event; /* NULL where there is none */
     double excess_seconds;
-    double all_excess_seconds; /* of the rank's abnormal events so far in the step */
+
+    /* Of all the rank's abnormal events that were looked at, and of those up to this one. */
+    double all_excess_seconds;
+    double excess_so_far_seconds;
 };
 
-/* Its step before was longer than the job's: it brought a delay with it. */
+/* Its step before was longer than the job's, by enough to explain the delay. */
 static bool began_late(const struct fore_inquiry *inquiry, const struct fore_track *track,
-                       uint32_t step)
+                       uint32_t step, double delay)
 {
-    return step > 0 && fore_step_is_irregular(track->seconds[FORE_MEASURE_STEP][step - 1],
-                                              inquiry->course.seconds[step - 1]);
+    return step > 0 &&
+           track->seconds[FORE_MEASURE_STEP][step - 1] - inquiry->course.seconds[step - 1] >
+               EXPLAINING_SHARE * delay;
 }
 
-/* The most abnormal of the rank's events in the step that ended by then. */
+/* The last of the rank's most abnormal events in the step, among those that ended by then. */
 static struct clue find_clue(const struct fore_yardstick *yardstick, const struct fore_track *track,
-                             uint32_t step, const struct fore_event *before)
+                             uint32_t step, const struct fore_event *before, double delay)
 {
     struct clue clue = {.track = track};
-    uint32_t first_step = began_late(yardstick->inquiry, track, step) ? step - 1 : step;
+    uint32_t first_step = began_late(yardstick->inquiry, track, step, delay) ? step - 1 : step;
+    double largest = 0;
 
     for (size_t i = track->step_firsts[first_step];
          i < track->event_count && track->events[i].step <= step && &track->events[i] != before;
@@ -62,20 +68,23 @@ static struct clue find_clue(const struct fore_yardstick *yardstick, const struc
 
         clue.all_excess_seconds += appraisal.excess_seconds;
 
-        if (appraisal.excess_seconds > clue.excess_seconds) {
+        largest = fmax(largest, appraisal.excess_seconds);
+
+        if (appraisal.excess_seconds >= NEARLY_AS_LARGE * largest) {
             clue.event = event;
+            clue.excess_so_far_seconds = clue.all_excess_seconds;
             clue.excess_seconds = appraisal.excess_seconds;
         }
     }
     return clue;
 }
 
-/* Among those that are read, the member with the least excess, if it was not held up. */
+/* Among those that are read, the member that waited least, if it was not held up. */
 static struct clue find_latecomer(const struct fore_yardstick *yardstick, const struct clue *clue)
 {
     const struct fore_graph *graph = &yardstick->inquiry->graph;
     struct fore_members members = fore_graph_members(graph, &clue->event->circuit);
-    struct clue latest = {.excess_seconds = INFINITY};
+    struct clue latest = {0};
     double shortest = INFINITY;
 
     for (size_t i = 0; i < members.count; i++) {
@@ -90,7 +99,7 @@ static struct clue find_latecomer(const struct fore_yardstick *yardstick, const 
                            appraisal.excess_seconds > HELD_UP_SHARE * clue->excess_seconds;
 
         if (appraisal.is_known && !was_held_up) {
-            latest = (struct clue){track, part, appraisal.excess_seconds, 0};
+            latest = (struct clue){.track = track, .event = part};
             shortest = fore_event_seconds(part);
         }
     }
@@ -125,8 +134,8 @@ static enum fore_status search_step(struct fore_inquiry *inquiry, uint32_t step,
                                     struct fore_error *error)
 {
     struct fore_yardstick yardstick = fore_yardstick_for(inquiry, step);
-    struct clue clue = find_clue(&yardstick, inquiry->graph.pacesetter, step, NULL);
     double delay = inquiry->course.seconds[step] - inquiry->expected_seconds[step];
+    struct clue clue = find_clue(&yardstick, inquiry->graph.pacesetter, step, NULL, delay);
     struct fore_root root = {.step = step, .rank = clue.track->rank};
 
     for (size_t hop = 0; hop < HOPS_MAX && clue.event != NULL; hop++) {
@@ -146,9 +155,10 @@ static enum fore_status search_step(struct fore_inquiry *inquiry, uint32_t step,
             break;
         }
 
-        delay = fmin(delay, clue.all_excess_seconds);
+        delay = fmin(delay, clue.excess_so_far_seconds);
         root.rank = latecomer.track->rank;
-        clue = find_clue(&yardstick, latecomer.track, latecomer.event->step, latecomer.event);
+        clue =
+            find_clue(&yardstick, latecomer.track, latecomer.event->step, latecomer.event, delay);
     }
 
     fore_buffer_append(&inquiry->roots, &root, sizeof root);

@@ -220,10 +220,11 @@ static double lost_seconds(const struct fore_course *course, const double *delay
         if (!fore_spell_hits(spell, delays, i))
             continue;
 
-        double length =
-            fmax(course->seconds[i], course->seconds[fore_min(i + 1, course->count - 1)]);
+        double growth = fmax(0, course->seconds[i] - calm);
+        double next = i + 1 < course->count ? fmax(0, course->seconds[i + 1] - calm) : 0;
+        bool is_next_hit = i + 1 < course->count && fore_spell_hits(spell, delays, i + 1);
 
-        lost += fmax(0, fmin(delays[i], length - calm));
+        lost += fmin(delays[i], is_next_hit ? fmax(growth, next) : growth + next);
     }
     return fmin(lost, course->total_seconds);
 }

@@ -34,7 +34,7 @@ struct fore_chain {
 /* What a rank spent a step on. */
 enum fore_measure {
     FORE_MEASURE_STEP,
-    FORE_MEASURE_OWN, /* all but waiting for communication: the next three together */
+    FORE_MEASURE_OWN, /* the next three together, and the delays of a slow network */
     FORE_MEASURE_COMPUTE,
     FORE_MEASURE_DATA,
     FORE_MEASURE_CHECKPOINT,
