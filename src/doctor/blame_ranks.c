@@ -11,8 +11,8 @@
 #include "doctor/phrases.h"
 #include "model/robust.h"
 
-/* Where no peer has a like delay, that there are any is evidence already. */
-#define CHANCE_MAX 0.002
+/* Where no peer has a like delay, or the delays keep a period, that is evidence already. */
+#define CHANCE_MAX 0.005
 #define CHANCE_MAX_ALONE 0.07
 
 /* Delays of this share of a step need no more steps to prove them. */
@@ -98,7 +98,8 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
         return suspect->spell.hit_count >= SCATTERED_HITS_LEAST;
 
     if (hits[side] > 0)
-        return chance < CHANCE_MAX;
+        return chance <
+               (suspect->spell.pattern == FORE_PATTERN_PERIODIC ? CHANCE_MAX_ALONE : CHANCE_MAX);
 
     return chance < CHANCE_MAX_ALONE || is_gross(hearing, &suspect->spell);
 }

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "model/robust.h"
 
-#define BUSY_SHARE_LEAST 0.1
+#define BUSY_SHARE_LEAST 0.2
 #define PACE_RATIO_LEAST 4
 #define BULK_SHARE_LEAST 0.25
 
