@@ -10,13 +10,20 @@
 
 #define WEIGHT 10
 
+/* A wait that is no hang yet, but is worth a caveat. */
+#define NOTABLE_SECONDS 1
+
 static bool shows_sign(const struct fore_rank *rank)
 {
     const struct fore_operation *operations = FORE_ITEMS(rank->operations, struct fore_operation);
 
     for (size_t i = 0; i < FORE_ITEM_COUNT(rank->operations, struct fore_operation); i++) {
-        if (operations[i].end_ns == FORE_UNFINISHED && fore_operation_communicates(&operations[i]))
-            return fore_wait_judge(rank, &operations[i]).length != FORE_WAIT_SHORT;
+        if (operations[i].end_ns != FORE_UNFINISHED || !fore_operation_communicates(&operations[i]))
+            continue;
+
+        struct fore_wait wait = fore_wait_judge(rank, &operations[i]);
+
+        return wait.length != FORE_WAIT_SHORT || wait.seconds >= NOTABLE_SECONDS;
     }
 
     return fore_own_wait(rank) != NULL;

@@ -222,6 +222,7 @@ def test_a_wait_that_the_job_knows_is_no_hang(tmp_path):
         calls[5:] = [replace(call, start_ns=call.start_ns + 40 * 10**9) for call in calls[5:]]
 
     assert hang_in(write_logs(tmp_path, logs_of(played, 60))) is None
+    assert "rank 2, which is too short" in str(report("doctor", tmp_path)["caveats"])
     assert hang_in(write_logs(tmp_path, logs_of(played, 100)))["ranks"] == [2]
 
 
