@@ -193,7 +193,8 @@ static bool is_passed_over(const struct table *table)
 {
     struct fore_view first = fore_row_value(&table->row, 0);
 
-    return fore_csv_filled_count(&table->row) <= 1 || (first.length > 0 && first.data[0] == '#') ||
+    return fore_csv_filled_count(&table->row) <= 1 ||
+           (first.length > 1 && memcmp(first.data, "# ", 2) == 0) ||
            (role_of(cell_of(table, MACHINE)) == MACHINE &&
             (role_of(cell_of(table, SWITCH)) == SWITCH || role_of(cell_of(table, RANK)) == RANK));
 }

@@ -115,6 +115,7 @@ static void test_refusals(void **state)
         {"machine,switch\na,x\nA,y\n", "rows 2 and 3 give"},
         {"rank,machine\n1,a\n1,b\n", "differ about rank 1"},
         {"rank,machine\n1.5,a\n", "row 2: the rank is not a whole number"},
+        {"rank,machine\n# a note, in two cells\n#N/A,a\n", "row 3: the rank is not"},
         {"rank,machine,switch\n1,,x\n", "row 2: the machine is missing"},
         {"\nSwitchName=a Nodes=n[1-\n", "line 2: a [ is not closed"},
         {"SwitchName=a Nodes=n[3-1]\n", "rising ranges"},
