@@ -25,6 +25,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(forefeed_command ${command_sources})
 get_property(layers GLOBAL PROPERTY forefeed_layers)
 target_link_libraries(forefeed_command ${layers})
+target_compile_options(forefeed_command PRIVATE ${quick_compile_options})
 set_target_properties(forefeed_command PROPERTIES OUTPUT_NAME forefeed)
 
 if(FOREFEED_PYTHON OR SKBUILD)

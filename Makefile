@@ -7,6 +7,7 @@ PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version
 
 JOBS ?= $(shell nproc)
 DEMO_FOLDER := build/demo
+WHEEL_WERROR := OFF
 PYTEST_OPTIONS :=
 
 # Tests spend much of their time waiting for servers, and each process starts its own.
@@ -40,7 +41,8 @@ CTEST = $(FIXED_ADDRESSES) ctest --parallel $(JOBS) --output-on-failure --no-tes
 # The wheel, the library and pip's build from git compile the same files in the same way, each in a
 # folder two below its checkout. With this, only the first does the work.
 COMPILE_ONCE = $(if $(shell command -v ccache),CMAKE_C_COMPILER_LAUNCHER=ccache CC="$(CC)" \
-    CCACHE_DIR="$(CURDIR)/build/ccache" CCACHE_BASEDIR="$(CURDIR)" CCACHE_DEPEND=true)
+    CCACHE_DIR="$(CURDIR)/build/ccache" CCACHE_BASEDIR="$(CURDIR)" CCACHE_DEPEND=true \
+    CCACHE_IGNOREOPTIONS=-Werror)
 
 MAKEFLAGS += --no-print-directory
 
@@ -55,8 +57,8 @@ unexport PYTHONDONTWRITEBYTECODE
 # Imported before the tests, whose processes would each compile them at the same time.
 LARGE_MODULES := torch._dynamo, torchvision, forefeed.geometric, lightning, transformers, accelerate, boto3
 
-.PHONY: all demo test lint lint-c lint-python types test-c test-python wheel minio format clean
-.PHONY: packages python-packages test-packages build-release build-asan build-tsan
+.PHONY: all demo test test-thorough lint lint-c lint-python types test-c test-python wheel minio
+.PHONY: format clean packages python-packages test-packages build-release build-asan build-tsan
 
 all: build-release
 
@@ -72,9 +74,12 @@ test:
 	@echo "Installing, building, linting and testing. The first time takes about 20 minutes."
 	@nice -n 19 $(MAKE) lint-c & linter=$$!; \
 	    $(MAKE) --jobs=3 --output-sync=target $(TESTS)/ready minio build-asan build-tsan wheel \
-	        lint-python types $(TEST_EXTRAS) && \
+	        lint-python types $(TEST_EXTRAS) WHEEL_WERROR=ON && \
 	    $(MAKE) --jobs=1 --assume-old=wheel test-c test-python; \
 	    tested=$$?; wait $$linter && exit $$tested
+
+test-thorough:
+	@FOREFEED_TEST_THOROUGH=1 $(MAKE) test
 
 clean:
 	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache
@@ -124,6 +129,7 @@ wheel: $(TOOLS)/ready | python-packages
 	@echo "Building in build/wheel"
 	@$(COMPILE_ONCE) scripts/quietly $(TOOLS)/bin/python -m build --wheel --no-isolation \
 	    --config-setting cmake.define.FOREFEED_STATIC_EXPAT=ON \
+	    --config-setting cmake.define.FOREFEED_WERROR=$(WHEEL_WERROR) \
 	    --config-setting build-dir=build/wheel --outdir build/wheel/bare
 	@PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" scripts/quietly \
 	    auditwheel repair --wheel-dir dist build/wheel/bare/*.whl

@@ -33,6 +33,12 @@ if(FOREFEED_SANITIZE)
   )
   add_link_options(-fsanitize=${FOREFEED_SANITIZE})
 
+  # Optimising most layers takes longer than it saves the tests. The warnings that only an optimiser
+  # gives come from the wheel's build.
+  if(FOREFEED_SANITIZE MATCHES "address" AND NOT FOREFEED_FUZZ)
+    set(quick_compile_options -O0)
+  endif()
+
   # Each test is a program, and gold links one in a third of the time.
   include(CheckLinkerFlag)
   check_linker_flag(C -fuse-ld=gold has_gold)

@@ -17,6 +17,9 @@ if(FOREFEED_STATIC_EXPAT)
   add_link_options(LINKER:--wrap=arc4random_buf,--undefined=__wrap_arc4random_buf)
 endif()
 
+# These loop over bytes and pixels, and are optimised in every build.
+set(computing_layers base model transform)
+
 function(forefeed_layer name)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
   file(GLOB avx2_sources src/${name}/*_avx2.c)
@@ -32,6 +35,10 @@ function(forefeed_layer name)
   add_library(fore_${name} STATIC ${sources})
   target_link_libraries(fore_${name} PUBLIC ${ARGN})
   set_property(GLOBAL APPEND PROPERTY forefeed_layers fore_${name})
+
+  if(NOT name IN_LIST computing_layers)
+    target_compile_options(fore_${name} PRIVATE ${quick_compile_options})
+  endif()
 endfunction()
 
 forefeed_layer(base Threads::Threads m)

@@ -14,7 +14,7 @@
 
 #define OBJECT_BYTES (24 * FORE_MIB)
 #define READERS 6
-#define ROUNDS 250
+#define ROUNDS by_effort(100, 250)
 #define HELD 4
 
 struct bench {

@@ -136,6 +136,18 @@ static uint64_t read_two_epochs(const char *folder, struct fore_loader_options o
     return hash;
 }
 
+/* TSan is slow, and looks at the threads, which are the same for every shuffle. */
+static bool is_repeat(unsigned shuffle, uint64_t variant)
+{
+#ifdef __SANITIZE_THREAD__
+    return by_effort(variant % (FORE_SHUFFLE_NONE + 1), shuffle) != shuffle;
+#else
+    (void)shuffle;
+    (void)variant;
+    return false;
+#endif
+}
+
 static void batches_do_not_depend_on_threads_or_the_cache(void **state)
 {
     for (unsigned shuffle = 0; shuffle <= FORE_SHUFFLE_NONE; shuffle++) {
@@ -147,6 +159,9 @@ static void batches_do_not_depend_on_threads_or_the_cache(void **state)
         uint64_t expected = read_two_epochs(*state, options, false);
 
         for (uint64_t variant = 0; variant < 4; variant++) {
+            if (is_repeat(shuffle, variant))
+                continue;
+
             options.threads = 2 + 2 * variant;
             options.epochs = variant % 3;
             options.memory_bytes = variant < 3 ? 6 * FORE_MIB : 0;

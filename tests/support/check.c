@@ -1,4 +1,4 @@
-/* Assertions on statuses, and scratch folders. */
+/* Assertions on statuses, scratch folders, and the effort that is asked for. */
 
 #include "support/check.h"
 
@@ -47,6 +47,13 @@ int scratch_remove(void **state)
 
     free(*state);
     return result;
+}
+
+uint64_t by_effort(uint64_t usual, uint64_t thorough)
+{
+    const char *asked = getenv("FOREFEED_TEST_THOROUGH");
+
+    return asked != NULL && strcmp(asked, "1") == 0 ? thorough : usual;
 }
 
 void fill_with_noise(void *data, size_t length, uint64_t seed)

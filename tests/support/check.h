@@ -26,6 +26,9 @@ int scratch_remove(void **state);
 
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_make, scratch_remove)
 
+/* How often to repeat something: `make test-thorough` asks for more than `make test`. */
+uint64_t by_effort(uint64_t usual, uint64_t thorough);
+
 /* Fills memory with bytes that depend only on the seed. */
 void fill_with_noise(void *data, size_t length, uint64_t seed);
 
