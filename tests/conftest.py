@@ -9,23 +9,28 @@ import socket
 import pytest
 from support.hadoop import PairedCluster
 from support.hdfs import Gateway, HdfsFolder
-from support.minio import Minio
+from support.minio import QuickMinio
 from support.programs import make_certificate
 from support.servers import Proxy, WebServer
 
 # Before PyTorch is imported. Its threads would spin while they wait for one that has no core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
+STARTUP = os.path.join(os.path.dirname(__file__), "support", "startup")
+
 # The tests that use `hdfs_cluster`. One that is missed here only takes longer.
 SHARES_HDFS = re.compile(r"/test_(hdfs|factors)\.py::|::.*hdfs")
 
+# Files of few tests, which take long all the same.
+IS_LONG = re.compile(r"^tests/(examples|packaging)/|/test_(kills|cuts|transformers)\.py::")
+
 
 def pytest_collection_modifyitems(items):
-    """Long files go first, so that the test processes end together. The examples take the longest,
-    and otherwise a file's count of tests is a fair guess."""
+    """Long files go first, so that the test processes end together. Apart from those that are
+    known to be long, a file's count of tests is a fair guess."""
     counts = collections.Counter(item.path for item in items)
 
-    items.sort(key=lambda item: (item.path.parent.name != "examples", -counts[item.path]))
+    items.sort(key=lambda item: (not IS_LONG.search(item.nodeid), -counts[item.path]))
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -103,6 +108,7 @@ def private_session(tmp_path_factory, dead_endpoint):
     """Covers the fixtures that outlive one test."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         isolate(monkeypatch, tmp_path_factory.mktemp("private"), dead_endpoint)
+        monkeypatch.setenv("PYTHONPATH", STARTUP, prepend=os.pathsep)
         yield
 
 
@@ -118,14 +124,14 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
-    with Minio(tmp_path_factory.mktemp("minio")) as server:
+    with QuickMinio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def secure_minio(tmp_path_factory, certificate):
     """Speaks HTTPS, and lies in a region that the client has to find out."""
-    with Minio(tmp_path_factory.mktemp("minio"), certificate, region="eu-north-1") as server:
+    with QuickMinio(tmp_path_factory.mktemp("minio"), certificate, region="eu-north-1") as server:
         yield server
 
 

@@ -11,12 +11,13 @@ import torch.distributed as dist
 from forefeed.torch import Checkpointer, load_safetensors
 from support.command import forefeed
 from support.programs import REPOSITORY, missing
-from support.ranks import run_ranks
+from support.ranks import run_ranks_with
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
 NAME = "distilbert/distilgpt2"
 MODELS = REPOSITORY / "build/tools/models"
+MODULES = ["transformers.models.auto.modeling_auto", "transformers.models.gpt2.modeling_gpt2"]
 FROM_CACHE = {"cache_dir": MODELS, "local_files_only": True}
 
 # "The quick brown fox jumps over the lazy"
@@ -87,7 +88,7 @@ def original(hub_file):
 def run(hub_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("distilgpt2")
 
-    run_ranks(2, save_sharded, folder)
+    run_ranks_with(MODULES, 2, save_sharded, folder)
     yield folder
     shutil.rmtree(folder)
 
@@ -96,7 +97,7 @@ def test_what_two_ranks_saved_loads_on_one_and_on_three(run, original):
     expected = digests_of(original.state_dict())
 
     assert load_into_blank(run) == expected
-    assert run_ranks(3, load_into_blank, run) == [expected] * 3
+    assert run_ranks_with(MODULES, 3, load_into_blank, run) == [expected] * 3
 
 
 def test_the_tied_embeddings_are_stored_once(run, original):

@@ -19,7 +19,7 @@ from support.cluster import members_of, peer_key
 from support.datasets import content_of, flip_byte, pack_numbered
 from support.faults import wait_until
 from support.loading import assert_whole_epoch, make_loader
-from support.minio import Bucket
+from support.minio import Bucket, QuickMinio
 from support.node import KEY
 from support.ranks import run_ranks, start_fork_server
 from support.servers import Proxy
@@ -49,7 +49,7 @@ FRESH_SECONDS = 1
 def testbed(tmp_path_factory):
     start_fork_server()
 
-    with Testbed(tmp_path_factory.mktemp("testbed"), MEMBERS + 1) as made:
+    with Testbed(tmp_path_factory.mktemp("testbed"), MEMBERS + 1, QuickMinio) as made:
         # The kernel would take whole blocks, and deliver them for a member that has died.
         for host in made.hosts:
             host.tune("wmem", "4096 16384 131072")

@@ -18,6 +18,7 @@ import pytest
 import torch
 from forefeed.torch import Checkpointer
 from support.programs import REPOSITORY
+from support.ranks import run_script
 
 Image = pytest.importorskip("PIL.Image")
 
@@ -78,18 +79,20 @@ def kill(launcher: subprocess.Popen) -> None:
             os.kill(process, signal.SIGKILL)
 
 
+def words_for(url: str, checkpoints: str, *options: str) -> list[str]:
+    """torchrun's command line. The options are its own."""
+    words = [f"--nproc-per-node={RANKS}", *options]
+    words += [str(SCRIPT), url, f"--checkpoints={checkpoints}", f"--save-every={SAVE_EVERY}"]
+
+    return [*words, f"--epochs={EPOCHS}", f"--batch-size={BATCH_SIZE}", f"--size={SIDE}"]
+
+
 def train(url: str, checkpoints: str, *options: str, kill_at: str | None = None) -> tuple[int, str]:
-    """Runs to the end, or until a line holds `kill_at`. Returns the exit status and the output.
-    The options are torchrun's."""
-    command = [sys.executable, TORCHRUN, f"--nproc-per-node={RANKS}", *options]
-    command += [SCRIPT, url, f"--checkpoints={checkpoints}", f"--save-every={SAVE_EVERY}"]
-    command += [f"--epochs={EPOCHS}", f"--batch-size={BATCH_SIZE}", f"--size={SIDE}"]
-    settings = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+    """Runs to the end, or until a line holds `kill_at`. Returns the exit status and output."""
     output = ""
 
     with subprocess.Popen(
-        command,
-        env=os.environ | settings,
+        [sys.executable, TORCHRUN, *words_for(url, checkpoints, *options)],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -123,13 +126,15 @@ def accuracy(weights: dict, url: str) -> float:
         return float((network(batch["jpg"]).argmax(1) == batch["cls"]).float().mean())
 
 
-def test_a_killed_run_resumes_and_reaches_the_same_weights(bucket, tmp_path):
+def test_a_killed_run_resumes_and_reaches_the_same_weights(bucket, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
     url = f"{bucket.url}/train"
     pack_pictures(tmp_path / "train", url, PICTURES, seed=1)
     pack_pictures(tmp_path / "held-out", f"{bucket.url}/held-out", 90, seed=2)
 
-    status, output = train(url, f"{bucket.url}/unbroken", *FORKED)
-    assert status == 0, output
+    run_script(TORCHRUN, *words_for(url, f"{bucket.url}/unbroken", *FORKED))
     unbroken = Checkpointer(f"{bucket.url}/unbroken").read()
 
     status, output = train(url, f"{bucket.url}/broken", *FORKED, kill_at=f"step {KILL_STEP}:")

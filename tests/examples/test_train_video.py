@@ -8,11 +8,12 @@ import sys
 import pytest
 from support.media import H264, ffmpeg
 from support.programs import REPOSITORY
+from support.ranks import run_script
 
 pytest.importorskip("torch")
 
 
-def test_it_tells_fading_in_from_fading_out(tmp_path):
+def test_it_tells_fading_in_from_fading_out(tmp_path, monkeypatch):
     for way in ("in", "out"):
         folder = tmp_path / "clips" / way
         folder.mkdir(parents=True)
@@ -24,10 +25,9 @@ def test_it_tells_fading_in_from_fading_out(tmp_path):
     pack = [sys.executable, "-m", "forefeed", "pack", tmp_path / "clips", tmp_path / "data"]
     subprocess.run([*pack, "--class-folders"], check=True, capture_output=True)
 
-    command = [sys.executable, REPOSITORY / "examples/train_video.py", tmp_path / "data"]
-    command += ["--epochs=15", "--batch-size=8", "--frames=4", "--size=16"]
-    settings = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
-    output = subprocess.check_output(command, env=os.environ | settings, text=True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    options = ["--epochs=15", "--batch-size=8", "--frames=4", "--size=16"]
+    output = run_script(REPOSITORY / "examples/train_video.py", tmp_path / "data", *options)
     accuracies = [float(found) for found in re.findall(r"accuracy (\S+)", output)]
 
     assert len(accuracies) == 15

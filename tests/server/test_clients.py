@@ -11,6 +11,7 @@ import pyarrow.parquet
 import pytest
 from boto3.s3.transfer import TransferConfig
 from support.clients import S3fs, rclone, s5cmd
+from support.effort import by_effort
 from support.node import KEY, Node
 from support.places import BucketPlace, FolderPlace
 
@@ -127,8 +128,9 @@ def test_boto3_transfers_files(node, origin, local, back):
     transfer_with_boto3(node, origin, local, back)
 
 
-@EACH_ORIGIN
+@pytest.mark.parametrize("origin", by_effort(["folder"], ORIGINS), indirect=True)
 def test_boto3_transfers_files_over_https(secure_node, origin, local, back):
+    """TLS ends at the node, whatever the origin."""
     transfer_with_boto3(secure_node, origin, local, back)
 
 
@@ -258,8 +260,12 @@ def test_pyarrow_manages_files_and_folders(node, origin):
     assert_is_empty(node, origin)
 
 
-@EACH_ORIGIN
-@pytest.mark.parametrize("provider", ["Other", "Minio"])
+# The provider changes what rclone asks of the node. Each meets a bucket and another origin.
+PAIRS = [("minio", "Other"), ("minio", "Minio"), ("hdfs", "Other"), ("folder", "Minio")]
+PAIRS += by_effort([], [("hdfs", "Minio"), ("folder", "Other")])
+
+
+@pytest.mark.parametrize(("origin", "provider"), PAIRS, indirect=["origin"])
 def test_rclone(node, origin, local, back, provider):
     files = FILES | {"large": LARGE}
     flags = ["--s3-upload-cutoff=5M", "--s3-chunk-size=5M", "--s3-copy-cutoff=5M"]

@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import faults
 from support.disks import LoopDisk
-from support.minio import Minio
+from support.effort import by_effort
+from support.minio import QuickMinio
 from support.node import Node, wait_until
 from support.places import BucketPlace, FolderPlace
 
@@ -201,7 +202,7 @@ def make_node(folder, origin, writes, **config):
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
     """One of their own, since MinIO shows a bucket's unfinished uploads in all others too."""
-    with Minio(tmp_path_factory.mktemp("minio")) as server:
+    with QuickMinio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 
@@ -224,7 +225,8 @@ def test_kills_under_load(tmp_path, bucket, proxy, folder, store, writes):
     with make_node(tmp_path / "node", origin, writes) as node:
         load = Load(node, proxy)
 
-        for _ in range(3):
+        # The second kill strikes a node that has recovered from one.
+        for _ in range(by_effort(2, 3)):
             load.run_until(node.kill)
             node.start()
             load.check_node()

@@ -253,7 +253,7 @@ def test_the_example(run, tmp_path):
     program = REPOSITORY / "examples/evaluate_checkpoints.py"
     places = [run, tmp_path / "site"]
 
-    subprocess.run([sys.executable, program, "train", *places], check=True, timeout=120)
+    run_script(program, "train", *places)
     output = run_script(program, "evaluate", *places)
     rows = re.findall(r"step (\d+): loss (\S+), [1-9]\d* bytes", output)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 
 PATIENCE_SECONDS = 120
+PAUSE_SECONDS_MAX = 0.05
 
 
 @dataclass
@@ -148,6 +149,13 @@ class Gate:
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE_SECONDS
 
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.003)
+    while True:
+        began = time.monotonic()
+
+        if condition():
+            return
+
+        assert began < deadline, "it never happened"
+
+        # A condition that asks a server would otherwise keep a core busy.
+        time.sleep(min(0.003 + 4 * (time.monotonic() - began), PAUSE_SECONDS_MAX))

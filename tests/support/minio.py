@@ -2,20 +2,26 @@
 
 import json
 import os
+import shutil
 import socket
 import ssl
 import subprocess
+import tempfile
 import time
 import urllib.request
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pytest
 from support.programs import Certificate, find_minio, missing
 
 START_SECONDS = 60
+
+# A test process's objects take a few hundred MB.
+RAM_FOLDER = Path("/dev/shm")
+RAM_BYTES_LEAST = 6 * 2**30
 
 
 def free_port() -> int:
@@ -70,6 +76,7 @@ class Bucket:
 class Minio:
     access_key = "forefeed-test"
     secret_key = "forefeed/test+secret"
+    variables: ClassVar[dict[str, str]] = {}
 
     def __init__(
         self,
@@ -99,6 +106,7 @@ class Minio:
             "GOGC": "400",
             # A second thread would mostly look for work.
             "GOMAXPROCS": "1",
+            **self.variables,
         }
 
         with self._log.open("wb") as log:
@@ -111,8 +119,9 @@ class Minio:
 
         while not self._is_ready():
             if self._process.poll() is not None or time.monotonic() > deadline:
+                log = self._log.read_text()
                 self.__exit__()
-                pytest.fail(f"MinIO did not start:\n{self._log.read_text()}")
+                pytest.fail(f"MinIO did not start:\n{log}")
             time.sleep(0.05)
         return self
 
@@ -161,3 +170,23 @@ class Minio:
         except OSError:
             return False
         return True
+
+
+class QuickMinio(Minio):
+    """For tests, and not for benchmarks. Where there is room it keeps its objects in RAM, since it
+    writes and syncs several files for each."""
+
+    # Memory that Go frees stays mapped, and need not be cleared again for the next large request.
+    variables: ClassVar[dict[str, str]] = {"GODEBUG": "madvdontneed=0"}
+
+    def __init__(self, folder: Path, *arguments: Any, **options: Any):
+        has_room = (
+            os.access(RAM_FOLDER, os.W_OK) and shutil.disk_usage(RAM_FOLDER).free >= RAM_BYTES_LEAST
+        )
+        self._home = tempfile.mkdtemp(prefix="minio-", dir=RAM_FOLDER if has_room else folder)
+
+        super().__init__(Path(self._home), *arguments, **options)
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        shutil.rmtree(self._home)

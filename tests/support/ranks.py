@@ -21,11 +21,16 @@ from support.network import join_namespace, own_namespace
 
 PATIENCE_SECONDS = 120
 
+# The fork server collects less often: see startup/sitecustomize.py.
+USUAL_THRESHOLDS = (700, 10, 10)
+
 PRELOADED = [
+    "boto3",
     "pytest",
+    "safetensors.torch",
     "torch",
     "torch._dynamo",
-    "torch.distributed.checkpoint",
+    "torch.distributed.checkpoint.state_dict",
     "torch.distributed.fsdp",
     "forefeed.torch",
 ]
@@ -54,6 +59,7 @@ def _be_rank(rank, size, folder, environment, network, place, arguments):
 
     # A collection would visit, and so copy, every page of what the server has imported.
     gc.freeze()
+    gc.set_threshold(*USUAL_THRESHOLDS)
 
     # The server that forked this process is not in the test's network namespace.
     join_namespace(network)
@@ -83,10 +89,11 @@ def start_fork_server():
 class Job:
     """`size=None` is one process without torch.distributed. Leaving the block kills the rest."""
 
-    def __init__(self, size, function, *arguments):
-        start_fork_server()
+    def __init__(self, size, function, *arguments, start_method="forkserver"):
+        if start_method == "forkserver":
+            start_fork_server()
 
-        context = multiprocessing.get_context("forkserver")
+        context = multiprocessing.get_context(start_method)
         place = (inspect.getfile(function), function.__name__)
         environment, network = dict(os.environ), own_namespace()
 
@@ -137,14 +144,31 @@ class Job:
             return Ending(exit_code)
 
 
-def run_ranks(size, function, *arguments):
+def run_ranks(size, function, *arguments, **options):
     """Returns each rank's result, and fails the test unless all of them ended well."""
-    with Job(size, function, *arguments) as job:
+    with Job(size, function, *arguments, **options) as job:
         endings = job.endings()
 
     for rank, ending in enumerate(endings):
         assert (ending.exit_code, ending.failure) == (0, ""), f"rank {rank}:\n{ending.failure}"
     return [ending.result for ending in endings]
+
+
+def _be_launcher(modules, size, place, arguments):
+    gc.disable()
+
+    for name in modules:
+        importlib.import_module(name)
+
+    gc.freeze()
+    gc.enable()
+    return run_ranks(size, _load_function(*place), *arguments, start_method="fork")
+
+
+def run_ranks_with(modules, size, function, *arguments):
+    """As `run_ranks`, but the ranks share one import of these large modules."""
+    place = (inspect.getfile(function), function.__name__)
+    return run_ranks(None, _be_launcher, modules, size, place, arguments)[0]
 
 
 def _be_script(path, arguments):
