@@ -103,10 +103,14 @@ static enum fore_status read_usage(struct visit *visit, struct fore_error *error
 static enum fore_status check_output(const struct arguments *arguments, size_t option,
                                      const char *name, struct fore_error *error)
 {
+    const struct fore_texts *inputs[] = {&arguments->operands, &arguments->values[TOPOLOGY],
+                                         &arguments->values[MODEL]};
     const char *path = arguments_text(arguments, option);
+    enum fore_status status = FORE_OK;
 
-    return path != NULL ? output_file_check(name, path, &arguments->operands, "an input", error)
-                        : FORE_OK;
+    for (size_t i = 0; i < FORE_COUNT_OF(inputs) && path != NULL && status == FORE_OK; i++)
+        status = output_file_check(name, path, inputs[i], "an input", error);
+    return status;
 }
 
 static enum fore_status prepare(struct visit *visit, struct fore_error *error)
@@ -148,23 +152,26 @@ static enum fore_status write_features(const struct visit *visit, FILE *stream,
     return status;
 }
 
-static enum fore_status export(const struct visit *visit, size_t option, struct fore_error *error) {
+static enum fore_status write_export(const struct visit *visit, size_t option,
+                                     struct fore_error *error)
+{
     const char *path = arguments_text(visit->arguments, option);
 
-        if (path == NULL) return FORE_OK;
+    if (path == NULL)
+        return FORE_OK;
 
-        FILE *stream = fopen(path, "we");
+    FILE *stream = fopen(path, "we");
 
-        if (stream == NULL) return fore_fail_errno(error, "writing %s", path);
+    if (stream == NULL)
+        return fore_fail_errno(error, "writing %s", path);
 
-        enum fore_status status =
-            option == FEATURES ? write_features(visit, stream, error)
-                               : fore_minder_write_windows(&visit->evidence.metrics,
-                                                           &visit->options.minder, stream, error);
+    enum fore_status status =
+        option == FEATURES ? write_features(visit, stream, error)
+                           : fore_minder_write_windows(&visit->evidence.metrics,
+                                                       &visit->options.minder, stream, error);
 
-        return fclose(stream) == 0 || status != FORE_OK
-                   ? status
-                   : fore_fail_errno(error, "writing %s", path);
+    return fclose(stream) == 0 || status != FORE_OK ? status
+                                                    : fore_fail_errno(error, "writing %s", path);
 }
 
 static enum fore_status report(const struct arguments *arguments,
@@ -206,9 +213,9 @@ static enum fore_status examine(struct visit *visit, struct fore_error *error)
         visit->topology != NULL ? visit->topology : visit->evidence.topology;
 
     if (status == FORE_OK)
-        status = export(visit, FEATURES, error);
+        status = write_export(visit, FEATURES, error);
     if (status == FORE_OK)
-        status = export(visit, WINDOWS, error);
+        status = write_export(visit, WINDOWS, error);
     if (status == FORE_OK)
         status = fore_doctor_examine(&visit->evidence, &visit->options, &diagnosis, error);
 

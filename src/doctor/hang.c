@@ -13,6 +13,9 @@
 /* A wait that is no hang yet, but is worth a caveat. */
 #define NOTABLE_SECONDS 1
 
+/* By so much the ends of living ranks' logs may differ. */
+#define HEARTBEATS_SECONDS 3
+
 static bool shows_sign(const struct fore_rank *rank)
 {
     const struct fore_operation *operations = FORE_ITEMS(rank->operations, struct fore_operation);
@@ -71,7 +74,8 @@ static void caveat_about(struct fore_diagnosis *diagnosis, const char *before,
     fore_buffer_fini(ranks);
 }
 
-static void admit_unknown(const struct fore_inquest *inquest, struct fore_diagnosis *diagnosis)
+static void admit_unknown(const struct fore_inquest *inquest, struct fore_diagnosis *diagnosis,
+                          const char *consequence)
 {
     struct fore_buffer ranks = {0};
 
@@ -81,8 +85,7 @@ static void admit_unknown(const struct fore_inquest *inquest, struct fore_diagno
             fore_buffer_append(&ranks, &rank, sizeof rank);
     }
 
-    caveat_about(diagnosis, "The records of", &ranks,
-                 " are missing or damaged, and could hide a further cause of the hang.");
+    caveat_about(diagnosis, "The records of", &ranks, consequence);
 }
 
 static void admit_doubt(const struct fore_inquest *inquest, struct fore_diagnosis *diagnosis)
@@ -90,6 +93,9 @@ static void admit_doubt(const struct fore_inquest *inquest, struct fore_diagnosi
     struct fore_buffer ranks = {0};
 
     list_culprits(inquest, &ranks);
+
+    if (inquest->wait.length == FORE_WAIT_UNKNOWN)
+        admit_unknown(inquest, diagnosis, " are missing or damaged, and could hide a hang.");
 
     if (inquest->culprit_count == 0 && inquest->wait.length == FORE_WAIT_UNKNOWN)
         fore_diagnosis_caveat(diagnosis,
@@ -126,7 +132,76 @@ static void report(const struct fore_inquest *inquest, struct fore_diagnosis *di
 
     fore_buffer_print(&finding->job, "%s", fore_job_name(job));
     fore_hang_describe(inquest, finding);
-    admit_unknown(inquest, diagnosis);
+    admit_unknown(inquest, diagnosis,
+                  " are missing or damaged, and could hide a further cause of the hang.");
+}
+
+/* Where scattered ranks have no files and only some of them are waited for, the files were more
+ * likely not gathered than never written. A dead machine's ranks follow each other. */
+static void spare_the_ungathered(struct fore_inquest *inquest, struct fore_diagnosis *diagnosis)
+{
+    const struct fore_standstill *standstill = inquest->standstill;
+    uint32_t charged = 0;
+    uint32_t missing = 0;
+    uint32_t stretches = 0;
+    bool follows_one = false;
+
+    for (uint32_t rank = 0; rank < standstill->world_size; rank++) {
+        bool is_missing = !fore_job_rank(standstill->job, rank)->has_files;
+
+        charged += inquest->charges[rank].cause == FORE_CAUSE_MISSING;
+        missing += is_missing;
+        stretches += is_missing && !follows_one;
+        follows_one = is_missing;
+    }
+
+    if (charged < 2 || charged == missing || stretches == 1)
+        return;
+
+    struct fore_buffer ranks = {0};
+
+    list_culprits(inquest, &ranks);
+    caveat_about(diagnosis, "The waits lead to", &ranks,
+                 ", which left no records. Other ranks left none either, so nobody is accused.");
+
+    memset(inquest->charges, 0, standstill->world_size * sizeof *inquest->charges);
+    inquest->culprit_count = 0;
+}
+
+/* Others may wait long for a job's first save, so they get the patience that it has itself. */
+static bool is_only_saving(const struct fore_inquest *inquest)
+{
+    for (uint32_t rank = 0; rank < inquest->standstill->world_size; rank++) {
+        const struct fore_rank *records = fore_job_rank(inquest->standstill->job, rank);
+        enum fore_cause cause = inquest->charges[rank].cause;
+        const struct fore_operation *own =
+            cause == FORE_CAUSE_ABSENT ? fore_own_wait(records) : NULL;
+
+        if (cause == FORE_CAUSE_NONE)
+            continue;
+
+        /* The records of one that died while saving end too early to say so. */
+        if (own == NULL || own->kind != FORE_OPERATION_CHECKPOINT ||
+            fore_wait_judge(records, own).length != FORE_WAIT_SHORT ||
+            fore_wait_judge(records, own).seconds < inquest->wait.seconds - HEARTBEATS_SECONDS)
+            return false;
+    }
+    return inquest->culprit_count > 0;
+}
+
+static void conclude(struct fore_inquest *inquest, struct fore_diagnosis *diagnosis)
+{
+    if (inquest->is_hang && is_only_saving(inquest)) {
+        inquest->is_hang = false;
+        inquest->wait.length = FORE_WAIT_SHORT;
+    }
+
+    if (inquest->is_hang) {
+        spare_the_ungathered(inquest, diagnosis);
+        report(inquest, diagnosis);
+    } else {
+        admit_doubt(inquest, diagnosis);
+    }
 }
 
 static enum fore_status examine_all(const struct fore_job *job, struct fore_diagnosis *diagnosis,
@@ -140,10 +215,8 @@ static enum fore_status examine_all(const struct fore_job *job, struct fore_diag
     bool is_held = inquest.charges != NULL && fore_standstill_survey(&standstill, job) &&
                    fore_inquest_hold(&inquest);
 
-    if (is_held && inquest.is_hang)
-        report(&inquest, diagnosis);
-    else if (is_held)
-        admit_doubt(&inquest, diagnosis);
+    if (is_held)
+        conclude(&inquest, diagnosis);
 
     free(inquest.charges);
     fore_standstill_fini(&standstill);

@@ -8,6 +8,7 @@
 #include "doctor/phrases.h"
 
 #define EXAMPLES_MAX 4
+#define BRIEF_WAIT_SECONDS 60
 
 static const struct {
     const char *verdict; /* follows the ranks */
@@ -206,6 +207,11 @@ static void tell_wait(struct fore_buffer *text, const struct fore_inquest *inque
                           fore_phrase_seconds(inquest->wait.seconds).text);
 
     fore_buffer_print(text, ".");
+
+    if (inquest->wait.seconds < BRIEF_WAIT_SECONDS &&
+        fore_job_source(inquest->standstill->job) == FORE_SOURCE_OPERATION_LOG)
+        fore_buffer_print(text, " A first evaluation or save on one rank looks the same for a "
+                                "while, so if the job still runs, look again in a minute.");
 }
 
 void fore_hang_describe(const struct fore_inquest *inquest, struct fore_finding *finding)

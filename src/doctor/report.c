@@ -62,7 +62,10 @@ void fore_examination_tell(const struct fore_examination *examination, struct fo
 
 void fore_diagnosis_tell_metrics(const struct fore_diagnosis *diagnosis, struct fore_buffer *text)
 {
-    if (diagnosis->machine_count > 0)
+    if (diagnosis->machine_count > 0 && diagnosis->metric_count == 0)
+        fore_buffer_print(text, "Metrics of %zu machine%s; too few readings to judge",
+                          diagnosis->machine_count, plural(diagnosis->machine_count));
+    else if (diagnosis->machine_count > 0)
         fore_buffer_print(text, "%zu metric%s of %zu machine%s over %s%s", diagnosis->metric_count,
                           plural(diagnosis->metric_count), diagnosis->machine_count,
                           plural(diagnosis->machine_count),

@@ -13,6 +13,7 @@
 struct group {
     uint32_t word;              /* in the job */
     struct fore_buffer members; /* in the group's own order */
+    bool excludes_rank;
 };
 
 /* Of one group, by its id on this rank. */
@@ -75,6 +76,19 @@ static void parse_members(const struct fore_tree *tree, const struct fore_value 
         add_member(members, (uint64_t)fore_tree_integer(tree, item, FORE_RANKS_MAX));
 }
 
+/* A group whose members were not known to PyTorch counts them from 0, and proves nothing. */
+static bool excludes(const struct group *group, uint32_t rank)
+{
+    bool counts_from_zero = true;
+
+    for (size_t i = 0; i < FORE_ITEM_COUNT(group->members, uint32_t); i++) {
+        if (FORE_ITEMS(group->members, uint32_t)[i] == rank)
+            return false;
+        counts_from_zero &= FORE_ITEMS(group->members, uint32_t)[i] == i;
+    }
+    return !counts_from_zero;
+}
+
 /* The groups that come of one split can share a name, so the first member is part of ours. */
 static void declare(struct dump *dump, struct fore_view name, const struct fore_value *config)
 {
@@ -88,6 +102,7 @@ static void declare(struct dump *dump, struct fore_view name, const struct fore_
 
     parse_members(tree, fore_tree_find(tree, config, "ranks"), &group->members);
     dump->builder->failed |= group->members.failed;
+    group->excludes_rank = excludes(group, dump->rank);
 
     const uint32_t *members = FORE_ITEMS(group->members, uint32_t);
     size_t count = FORE_ITEM_COUNT(group->members, uint32_t);
@@ -285,6 +300,19 @@ static void add_operations(struct dump *dump, struct fore_ending *ending)
     }
 }
 
+static bool is_misnamed(struct dump *dump)
+{
+    const struct fore_flight_entry *entries = FORE_ITEMS(dump->entries, struct fore_flight_entry);
+
+    for (size_t i = 0; i < FORE_ITEM_COUNT(dump->entries, struct fore_flight_entry); i++) {
+        const struct group *group = group_named(dump, entries[i].group);
+
+        if (group != NULL && group->excludes_rank)
+            return true;
+    }
+    return false;
+}
+
 static enum fore_status check(const struct dump *dump, struct fore_error *error)
 {
     if (dump->groups.failed || dump->progress.failed || dump->entries.failed)
@@ -311,9 +339,19 @@ enum fore_status fore_flight_dump_add(const struct fore_tree *tree, uint32_t ran
     read_config(&dump);
     read_status(&dump);
     read_entries(&dump);
-    add_operations(&dump, ending);
+
+    bool is_another_ranks = is_misnamed(&dump);
+
+    if (!is_another_ranks)
+        add_operations(&dump, ending);
 
     enum fore_status status = check(&dump, error);
+
+    if (status == FORE_OK && is_another_ranks)
+        status = fore_fail(error, FORE_INVALID,
+                           "its name says rank %u, which is not in its groups; name each dump by "
+                           "its global rank, as in trace_rank_3",
+                           rank);
 
     for (size_t i = 0; i < FORE_ITEM_COUNT(dump.groups, struct group); i++)
         fore_buffer_fini(&FORE_ITEMS(dump.groups, struct group)[i].members);

@@ -13,24 +13,63 @@
 #define DIGITS "0123456789"
 #define DUMP_BYTES_MAX (512 * FORE_MIB)
 
-/* The number that follows "rank", or else the last one. */
-static uint32_t rank_of_name(const char *name)
+/* But for the marks between words. If it does, `end` moves to the word's start. */
+static bool ends_with_word(const char *start, const char **end, const char *word)
 {
-    const char *word = strcasestr(name, "rank");
-    const char *digits = word != NULL ? word + strlen("rank") : "";
+    size_t length = strlen(word);
+    const char *at = *end;
 
-    digits += strspn(digits, "_-=. ");
+    while (at > start && strchr("_-=. ", at[-1]) != NULL)
+        at--;
 
-    if (strspn(digits, DIGITS) == 0) {
-        digits = NULL;
+    if ((size_t)(at - start) < length || strncasecmp(at - length, word, length) != 0)
+        return false;
 
-        for (const char *at = name; (at = strpbrk(at, DIGITS)) != NULL; at += strspn(at, DIGITS))
-            digits = at;
+    *end = at - length;
+    return true;
+}
+
+/* As in "dump_3_v2" and "dump_3 (1)". */
+static bool is_version(const char *start, const char *digits)
+{
+    return digits - start >= 2 && strchr("(v", digits[-1]) != NULL &&
+           strchr("_-. ", digits[-2]) != NULL;
+}
+
+/* The number that follows "rank", or else, if any will do, the last that could be one. */
+static uint32_t rank_in(const char *start, const char *end, bool needs_word)
+{
+    uint32_t last = FORE_NO_RANK;
+
+    for (const char *at = start; (at = strpbrk(at, DIGITS)) != NULL && at < end;
+         at += strspn(at, DIGITS)) {
+        uint64_t number = strtoull(at, NULL, 10);
+        const char *before = at;
+        bool has_word = ends_with_word(start, &before, "rank");
+
+        if (number >= FORE_RANKS_MAX || is_version(start, at))
+            continue;
+
+        if (has_word && !ends_with_word(start, &before, "local") &&
+            !ends_with_word(start, &before, "node"))
+            return (uint32_t)number;
+        if (!needs_word)
+            last = (uint32_t)number;
     }
+    return last;
+}
 
-    uint64_t rank = digits != NULL ? strtoull(digits, NULL, 10) : FORE_NO_RANK;
+static uint32_t rank_of(const struct fore_evidence_file *file)
+{
+    const char *name_end = file->name + strlen(file->name);
+    const char *folder_end = file->path + strlen(file->path) - strlen(file->name);
+    const char *folder = folder_end - (folder_end > file->path);
+    uint32_t rank = rank_in(file->name, name_end, false);
 
-    return rank < FORE_RANKS_MAX ? (uint32_t)rank : FORE_NO_RANK;
+    while (folder > file->path && folder[-1] != '/')
+        folder--;
+
+    return rank != FORE_NO_RANK ? rank : rank_in(folder, folder_end, true);
 }
 
 static bool is_pickled_dump(const char *name, struct fore_view head)
@@ -52,7 +91,7 @@ static bool recognise(struct fore_evidence_file *file, struct fore_view head)
     if (!(fore_pickle_starts(head) ? is_pickled_dump(file->name, head) : is_json_dump(head)))
         return false;
 
-    file->rank = rank_of_name(file->name);
+    file->rank = rank_of(file);
     return true;
 }
 
@@ -113,8 +152,17 @@ static enum fore_status read_dump(const struct fore_evidence_file *file,
     return status;
 }
 
+static void note_shared_rank(struct fore_job_builder *builder, struct fore_buffer *operations)
+{
+    (void)operations;
+    fore_job_builder_caveat(builder,
+                            "Several dumps have one rank by their names, and were read as one. If "
+                            "they are of different ranks, name them as in trace_rank_3.");
+}
+
 const struct fore_evidence_reader fore_flight_recorder_reader = {
     .source = FORE_SOURCE_FLIGHT_RECORDER,
     .recognise = recognise,
     .read = read_dump,
+    .settle = note_shared_rank,
 };

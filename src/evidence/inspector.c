@@ -189,13 +189,15 @@ static enum fore_status read_logs(const struct fore_texts *paths, struct fore_jo
 
     for (size_t i = 0; status == FORE_OK && i < paths->count; i++) {
         struct fore_byte_window *window = NULL;
+        size_t before = inspections.length;
 
         status = fore_file_window_open(paths->items[i], &window, error);
         if (status == FORE_OK)
             status = fore_inspections_parse(window, builder, &inspections, error);
 
         fore_file_window_close(window);
-        status = fore_evidence_reader_excuse(status, paths->items[i], builder, error);
+        status = fore_evidence_reader_excuse(status, paths->items[i], inspections.length > before,
+                                             builder, error);
     }
 
     if (status == FORE_OK)

@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "base/parallel.h"
 #include "evidence/job_assembly.h"
+#include "evidence/joined_logs.h"
 #include "evidence/lots.h"
 #include "evidence/strays.h"
 #include "evidence/walk.h"
@@ -26,6 +27,7 @@ static enum fore_status examine(void *context, size_t number, struct fore_error 
     if (status != FORE_OK)
         return (found->fault = strdup(error->message)) != NULL ? FORE_OK : fore_fail_memory(error);
 
+    found->is_empty = fore_byte_window_view(window).length == 0;
     found->reader = fore_evidence_reader_find(&found->file, fore_byte_window_view(window));
     fore_file_window_close(window);
 
@@ -54,6 +56,7 @@ static enum fore_status read_metrics(struct fore_evidence *evidence,
                                      const struct fore_found_file *found,
                                      struct fore_job_builder *notes, struct fore_error *error)
 {
+    size_t before = fore_metrics_count(&evidence->metrics);
     struct fore_byte_window *window;
     enum fore_status status = fore_file_window_open(found->file.path, &window, error);
 
@@ -62,7 +65,10 @@ static enum fore_status read_metrics(struct fore_evidence *evidence,
                                              &evidence->caveats, error);
 
     fore_file_window_close(window);
-    return fore_evidence_reader_excuse(status, found->file.path, notes, error);
+
+    bool gave_some = fore_metrics_count(&evidence->metrics) > before;
+
+    return fore_evidence_reader_excuse(status, found->file.path, gave_some, notes, error);
 }
 
 static void read_topology(struct fore_evidence *evidence, const char *path,
@@ -148,6 +154,9 @@ static enum fore_status use_files(struct fore_evidence *evidence, struct fore_fo
     struct fore_buffer lots = {0};
     enum fore_status status = fore_parallel_for(count, fore_cpu_count(), examine, files, error);
 
+    if (status == FORE_OK)
+        status = fore_joined_logs_read(files, count, error);
+
     for (size_t i = 0; i < count && status == FORE_OK; i++) {
         if (files[i].is_topology)
             read_topology(evidence, files[i].file.path, notes);
@@ -173,6 +182,8 @@ static enum fore_status refuse(const struct fore_evidence *evidence, const struc
 {
     const char *place = paths->count == 1 ? paths->items[0] : "these paths";
 
+    if (evidence->caveats.count > 0 && file_count == 1)
+        return fore_fail(error, FORE_INVALID, "%s", evidence->caveats.items[0]);
     if (evidence->caveats.count > 0)
         return fore_fail(error, FORE_INVALID, "nothing in %s could be used. %s", place,
                          evidence->caveats.items[0]);

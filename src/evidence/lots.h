@@ -11,6 +11,7 @@ struct fore_found_file {
     struct fore_job_builder *builder;          /* if it had to be read to learn its ranks */
     char *fault;                               /* if it could not be opened */
     bool is_topology;
+    bool is_empty;
 };
 
 /* The files of one job. */

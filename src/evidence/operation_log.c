@@ -81,7 +81,7 @@ static bool find_rank(struct log *log, uint32_t *rank)
         return fore_log_cells_refuse(&log->cells, FORE_LOG_RANK, "is needed");
     if (log->only_rank != FORE_NO_RANK && *rank != log->only_rank)
         return fore_log_cells_refuse(&log->cells, FORE_LOG_RANK,
-                                     "is not the one that the first row promised");
+                                     "is not the first row's; give each rank's log as a file");
     return true;
 }
 
@@ -89,15 +89,17 @@ static bool take_rank(struct log *log)
 {
     struct fore_ending ending = {0};
     int64_t world_size = 0;
-    uint32_t rank;
+    uint32_t rank = FORE_NO_RANK;
+    bool is_welcome = find_rank(log, &rank);
 
-    if (!find_rank(log, &rank) ||
-        !fore_log_cells_time(&log->cells, FORE_LOG_END, &ending.written_ns) ||
+    /* Even if this row is refused, those that follow are not the earlier rank's. */
+    log->usual_rank = rank;
+
+    if (!is_welcome || !fore_log_cells_time(&log->cells, FORE_LOG_END, &ending.written_ns) ||
         !fore_log_cells_count(&log->cells, FORE_LOG_VERSION, INT64_MAX, &log->version) ||
         !fore_log_cells_count(&log->cells, FORE_LOG_WORLD_SIZE, FORE_RANKS_MAX + 1, &world_size))
         return false;
 
-    log->usual_rank = rank;
     fore_job_builder_rank(log->builder, rank, word_in(log, FORE_LOG_MACHINE));
     fore_job_builder_ending(log->builder, rank, &ending);
     fore_job_builder_world_size(log->builder, (uint64_t)world_size);
@@ -237,6 +239,19 @@ static enum fore_status read_log(const struct fore_evidence_file *file,
     return status;
 }
 
+/* Other JSON may have a `kind` too. */
+static bool is_telling(const struct fore_log_rows *rows, int kind)
+{
+    if (kind >= KIND_REPEATED_HEADER)
+        return false;
+
+    enum fore_log_column needed = kind == KIND_RANK    ? FORE_LOG_RANK
+                                  : kind == KIND_GROUP ? FORE_LOG_MEMBERS
+                                                       : FORE_LOG_START;
+
+    return rows->separator != 0 || rows->cells[needed].length > 0;
+}
+
 /* A log of all ranks may start with a row for each, which is no promise. */
 static bool look_at_rows(struct fore_log_rows *rows, struct fore_evidence_file *file)
 {
@@ -264,7 +279,7 @@ static bool look_at_rows(struct fore_log_rows *rows, struct fore_evidence_file *
 
         file->rank = is_promise || rank == file->rank ? (uint32_t)rank : FORE_NO_RANK;
         file->world_size = (uint32_t)world_size;
-        has_known_kind |= kind < KIND_REPEATED_HEADER;
+        has_known_kind |= is_telling(rows, kind);
     }
     return has_known_kind;
 }

@@ -3,15 +3,25 @@
 #include "evidence/reader.h"
 
 enum fore_status fore_evidence_reader_excuse(enum fore_status status, const char *path,
-                                             struct fore_job_builder *builder,
+                                             bool gave_some, struct fore_job_builder *builder,
                                              struct fore_error *error)
 {
     if (status == FORE_NO_MEMORY || status == FORE_INTERRUPTED)
         return status;
     if (status != FORE_OK)
-        fore_job_builder_caveat(builder, "%s was not read to its end: %s.", path, error->message);
+        fore_job_builder_caveat(builder, "%s was not %s: %s.", path,
+                                gave_some ? "read to its end" : "used", error->message);
 
     return builder->failed ? fore_fail_memory(error) : FORE_OK;
+}
+
+static size_t operation_bytes(const struct fore_job_builder *builder)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < FORE_ITEM_COUNT(builder->ranks, struct fore_built_rank); i++)
+        bytes += FORE_ITEMS(builder->ranks, struct fore_built_rank)[i].operations.length;
+    return bytes;
 }
 
 enum fore_status fore_evidence_reader_run(const struct fore_evidence_reader *reader,
@@ -19,6 +29,7 @@ enum fore_status fore_evidence_reader_run(const struct fore_evidence_reader *rea
                                           struct fore_job_builder *builder,
                                           struct fore_error *error)
 {
+    size_t before = operation_bytes(builder);
     struct fore_byte_window *window;
     enum fore_status status = fore_file_window_open(file->path, &window, error);
 
@@ -26,5 +37,6 @@ enum fore_status fore_evidence_reader_run(const struct fore_evidence_reader *rea
         status = reader->read(file, window, builder, error);
 
     fore_file_window_close(window);
-    return fore_evidence_reader_excuse(status, file->path, builder, error);
+    return fore_evidence_reader_excuse(status, file->path, operation_bytes(builder) > before,
+                                       builder, error);
 }

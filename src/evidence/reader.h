@@ -52,7 +52,7 @@ FORE_MUST_USE enum fore_status fore_evidence_reader_run(const struct fore_eviden
 
 /* Turns the failure to read a file into a caveat and FORE_OK, if it is the file's fault. */
 FORE_MUST_USE enum fore_status fore_evidence_reader_excuse(enum fore_status status,
-                                                           const char *path,
+                                                           const char *path, bool gave_some,
                                                            struct fore_job_builder *builder,
                                                            struct fore_error *error);
 

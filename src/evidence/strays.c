@@ -30,7 +30,9 @@ static bool is_table(const char *name)
 static void mention(const struct fore_found_file *first, size_t count,
                     struct fore_job_builder *notes)
 {
-    const char *cause = first->fault != NULL ? first->fault : "it is not " FORE_KNOWN_FILES;
+    const char *cause = first->fault != NULL ? first->fault
+                        : first->is_empty    ? "it is empty"
+                                             : "it is not " FORE_KNOWN_FILES;
 
     if (count == 1)
         fore_job_builder_caveat(notes, "%s was not used: %s.", first->file.path, cause);

@@ -7,6 +7,7 @@ import pickle
 import pytest
 from support.command import report
 from support.dumps import Call, before_step, dumps_of, play, programs, write_dumps
+from support.intake import write
 
 PAIR = (0, 1)
 
@@ -48,12 +49,34 @@ def test_forms(tmp_path, dumps, form):
     assert examine(write_dumps(tmp_path, dumps, encode=ENCODERS[form]))[0] == [2]
 
 
-@pytest.mark.parametrize("name", ["_dump_{}", "job77-rank{}-try3.pkl", "2025-06-01_{:03}.json"])
+NAMES = [
+    "_dump_{}",
+    "job77-rank{}-try3.pkl",
+    "2025-06-01_{:03}.json",
+    "dump_{}_20250601_v2 (1).pkl",
+    "local_rank_0_rank_{}_try3",
+    "rank{}/dump.pkl",
+]
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_the_name_gives_the_rank(tmp_path, dumps, name):
     for rank, dump in dumps.items():
-        (tmp_path / name.format(rank)).write_bytes(pickle.dumps(dump))
+        write(tmp_path / name.format(rank), pickle.dumps(dump))
 
     assert examine(tmp_path)[0] == [2]
+
+
+def test_names_that_are_not_the_global_ranks_accuse_nobody(tmp_path, dumps):
+    for rank, dump in dumps.items():
+        write(tmp_path / f"from-one/trace_{rank + 1}", pickle.dumps(dump))
+        write(tmp_path / f"by-machine/{rank}_node{rank // 4}", pickle.dumps(dump))
+
+    for folder, cause in [("from-one", "not in its groups"), ("by-machine", "have one rank")]:
+        ranks, caveats = examine(tmp_path / folder)
+
+        assert not ranks
+        assert cause in caveats
 
 
 @pytest.mark.parametrize("encode", [pickle.dumps, as_json])

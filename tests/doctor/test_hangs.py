@@ -155,6 +155,26 @@ def test_a_missing_dump_alone_accuses_nobody(tmp_path):
     assert hang_in(write_dumps(tmp_path / "alone", {0: hung[0]})) is None
 
 
+def test_scattered_gaps_among_the_dumps_accuse_no_bystander(tmp_path):
+    def without(*gone):
+        dumps = {rank: dump for rank, dump in dumps_of(stopped(5)).items() if rank not in gone}
+        return report("doctor", write_dumps(tmp_path / str(gone), dumps))
+
+    scattered = without(1, 5, 10)
+
+    assert [finding["ranks"] for finding in scattered["findings"]] == [[]]
+    assert "so nobody is accused" in str(scattered["caveats"])
+    assert 5 in without(4, 5, 6, 7)["findings"][0]["ranks"]
+
+
+def test_a_hang_comes_with_no_caveats_on_speed(tmp_path):
+    hung = report("doctor", write_dumps(tmp_path / "hung", dumps_of(stopped(5))))
+    healthy = report("doctor", write_dumps(tmp_path / "healthy", dumps_of(play(programs()))))
+
+    assert hung["caveats"] == []
+    assert "slow" in str(healthy["caveats"])
+
+
 @pytest.mark.parametrize("change", [{"elements": 9}, {"name": "broadcast", "elements": 7}], ids=str)
 def test_a_mismatch(tmp_path, change):
     plans = all_reduces(9, 9, 9, 9)
@@ -234,6 +254,19 @@ def test_a_wait_for_data_is_named(tmp_path):
     assert (hang["ranks"], hang["machines"]) == ([0], ["node0"])
     assert hang["lost_seconds"] == pytest.approx(90, abs=1)
     assert "Rank 0 is still waiting for data in step 4" in hang["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("waited", "saved", "is_hang"), [(20, 20, False), (90, 90, True), (20, 1, True)]
+)
+def test_a_first_save_on_one_rank_gets_a_minute_unless_it_dies(tmp_path, waited, saved, is_hang):
+    played = play(all_reduces(8, 9, 9, 9))
+    logs = logs_of(played, waited) | {0: log_of(0, played[0], saved)}
+    logs[0].insert(-1, {"kind": "checkpoint", "name": "save", "start": logs[0][-2]["end"]})
+    hang = hang_in(write_logs(tmp_path, logs))
+
+    assert (hang and hang["ranks"]) == ([0] if is_hang else None)
+    assert not hang or ("look again in a minute" in hang["evidence"]) == (waited < 60)
 
 
 def test_all_ranks_wait_for_data(tmp_path):

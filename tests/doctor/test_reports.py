@@ -61,3 +61,13 @@ def test_the_page_shows_the_slow_rank_in_its_slow_steps_and_names_stay_text(exam
 
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 340
         assert browser.complaints() == []
+
+
+@pytest.mark.parametrize("option", ["--topology", "--model"])
+def test_the_page_replaces_no_input(tmp_path, option):
+    given = tmp_path / "given"
+    given.write_text("machine,switch\na,b\n")
+
+    refusal = forefeed("doctor", tmp_path, option, given, "--html", given, code=1).stderr
+
+    assert "would replace an input" in refusal

@@ -52,10 +52,42 @@ def test_the_parts_of_a_rank_join_and_none_is_read_early(tmp_path):
     assert fields(job, 299, "start") == [(299 * 10**9,)]
 
 
+def own_log(rank: int) -> str:
+    return f"rank,kind,start,end\n{rank},rank,,\n" + f",step,{rank},9\n" * 5
+
+
+@pytest.mark.parametrize("files", [[range(8)], [range(4), range(4, 8)]])
+def test_logs_that_were_joined_keep_all_their_ranks(tmp_path, files):
+    for ranks in files:
+        write(tmp_path / f"{ranks[0]}.csv", "".join(map(own_log, ranks)))
+
+    job = only_job(tmp_path)
+
+    assert job["caveats"] == []
+    assert [fields(job, rank, "start") for rank in range(8)] == [[(i * 10**9,)] for i in range(8)]
+
+
+def test_a_joined_log_among_single_ones_gives_its_first_rank_nothing_of_the_others(tmp_path):
+    for rank in range(4):
+        write(tmp_path / f"{rank}.csv", own_log(rank) + (own_log(4) if rank == 3 else ""))
+
+    job = only_job(tmp_path)
+
+    assert fields(job, 3, "start") == [(3 * 10**9,)]
+    assert 'rank "4" is not the first row' in job["caveats"][0]
+
+
+def test_a_table_that_is_refused_is_not_said_to_be_partly_read(tmp_path):
+    table = write(tmp_path / "metrics.csv", "time,machine,power\n1/2/2027,a,1\n2/3/2027,a,1\n")
+
+    assert gather(table)["error"].startswith(f"{table} was not used: ")
+
+
 def test_loops_pipes_and_unrelated_files_are_passed_over_in_silence(tmp_path):
     write(tmp_path / "run/rank-0.csv", log(0))
     write(tmp_path / "run/LICENSE.txt", "Any kind of start\n")
     write(tmp_path / "run/config.json", '{"kind": "Pod", "model": {"traceEvents": 1}}')
+    write(tmp_path / "run/truth.json", '{"kind": "data", "case": {"rank": 2}}')
     write(tmp_path / "run/model.pt", b"PK\x03\x04" + bytes(100_000))
     write(tmp_path / "run/.hidden/rank-0.csv", log(0))
     write(tmp_path / "topology.csv", "machine,switch\na,b\n")
@@ -74,7 +106,7 @@ def test_a_file_that_is_named_like_the_others_is_mentioned(tmp_path):
 
     (caveat,) = gather(tmp_path)["caveats"]
 
-    assert caveat.startswith(f"{tmp_path}/rank-1.log was not used")
+    assert caveat == f"{tmp_path}/rank-1.log was not used: it is empty."
 
 
 def test_with_nothing_to_use_it_names_the_cause(tmp_path):
