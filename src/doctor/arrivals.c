@@ -16,6 +16,9 @@
 /* What follows a barrier so soon starts on all ranks at once, give or take as much. */
 #define AT_ONCE_SECONDS 0.02
 
+/* The others need some of a step for their own work. */
+#define LATE_SHARE_MAX 0.9
+
 struct lead {
     double seconds; /* over the reference, or NaN */
     bool is_confirmed;
@@ -93,7 +96,7 @@ static double usual_step_seconds(const struct fore_track *track)
         lengths[count++] =
             fore_seconds_between(track->events[i - period].start_ns, track->events[i].start_ns);
 
-    return fore_quantile(lengths, count, 0.9);
+    return fore_median(lengths, count);
 }
 
 static void shift_clock(struct fore_track *track, double seconds)
@@ -111,11 +114,10 @@ static void correct_clocks(struct fore_graph *graph, const struct lead *leads, d
 {
     double largest = 0;
     bool is_guessed = false;
-    bool is_trusted = false;
 
     for (size_t i = 0; i < graph->track_count; i++) {
         double lead = leads[i].seconds - centre;
-        bool is_off = fabs(lead) > (leads[i].is_confirmed ? AT_ONCE_SECONDS : step_seconds);
+        bool is_off = fabs(lead) > (leads[i].is_confirmed ? AT_ONCE_SECONDS : LATE_SHARE_MAX * step_seconds);
 
         if (is_off && fabs(lead) < (double)FORE_TIME_MAX_NS / 1e9) {
             shift_clock(graph->tracks[i], lead);
@@ -123,7 +125,7 @@ static void correct_clocks(struct fore_graph *graph, const struct lead *leads, d
         }
 
         is_guessed |= is_off && !leads[i].is_confirmed;
-        is_trusted |= !is_off && !leads[i].is_confirmed;
+        graph->trusts_clocks |= !is_off && !leads[i].is_confirmed;
     }
 
     if (largest > 0)
@@ -132,7 +134,7 @@ static void correct_clocks(struct fore_graph *graph, const struct lead *leads, d
             fore_phrase_seconds(largest).text,
             is_guessed ? "; a rank with such a clock that is slow in every step would not show"
                        : "");
-    if (is_trusted)
+    if (graph->trusts_clocks)
         fore_diagnosis_caveat(graph->diagnosis,
                               "The %s have no durations, so ranks were compared by when they came "
                               "to each operation. A clock that is ahead by less than a step looks "

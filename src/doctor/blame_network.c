@@ -34,13 +34,17 @@ struct hearing {
     struct fore_network_case *network;
 };
 
-static bool has_members_without_files(const struct fore_graph *graph,
-                                      const struct fore_transfer_times *times)
+/* Its files are missing, or hold no communication. A message's peer may just be unnamed. */
+static bool has_silent_member(const struct fore_graph *graph, const struct fore_transfer_times *times)
 {
     struct fore_members members = fore_graph_members(graph, &times->circuit);
 
     for (size_t i = 0; i < members.count; i++) {
-        if (!fore_job_rank(graph->job, members.ranks[i])->has_files)
+        const struct fore_track *track = fore_graph_track(graph, members.ranks[i]);
+
+        if (track != NULL ? track->event_count == 0
+                          : members.ranks[i] != FORE_NO_RANK &&
+                                !fore_job_rank(graph->job, members.ranks[i])->has_files)
             return true;
     }
     return false;
@@ -64,7 +68,7 @@ static void add_to_sums(const struct hearing *hearing, const struct fore_transfe
             continue;
 
         network->seconds[step] = fmax(network->seconds[step], 0) + times->seconds[step];
-        network->due_seconds[step] = fmax(network->due_seconds[step], 0) + times->due_seconds;
+        network->due_seconds[step] = fmax(network->due_seconds[step], 0) + times->due_seconds[step];
         network->delays[step] = network->seconds[step] - network->due_seconds[step];
     }
 }
@@ -116,7 +120,7 @@ static const struct fore_transfer_times *find_doubtful(const struct hearing *hea
         size_t unread = times->is_exact ? 0 : fore_graph_unread_count(graph, &times->circuit);
 
         if (can_be_read ? unread == 0 || unread > COMPLETED_RANKS_MAX
-                        : times->is_exact || !has_members_without_files(graph, times))
+                        : times->is_exact || !has_silent_member(graph, times))
             continue;
 
         clear_sums(hearing);
@@ -204,13 +208,16 @@ static const struct fore_track *find_worst_rank(const struct hearing *hearing)
     return worst;
 }
 
-/* Its usual time in the steps that lost most, over its due. */
-static double slowness(const struct hearing *hearing, const struct fore_transfer_times *times)
+static double usual_when_slow(const struct hearing *hearing, const double *seconds)
 {
     const struct fore_network_case *network = hearing->network;
 
-    return fore_charge_usual(hearing->inquiry, &network->spell, network->delays, times->seconds) /
-           times->due_seconds;
+    return fore_charge_usual(hearing->inquiry, &network->spell, network->delays, seconds);
+}
+
+static double slowness(const struct hearing *hearing, const struct fore_transfer_times *times)
+{
+    return usual_when_slow(hearing, times->seconds) / usual_when_slow(hearing, times->due_seconds);
 }
 
 static const struct fore_transfer_times *find_worst_circuit(const struct hearing *hearing,
@@ -226,7 +233,7 @@ static const struct fore_transfer_times *find_worst_circuit(const struct hearing
         if (times == NULL || !times->is_exact)
             continue;
 
-        double delay = (slowness(hearing, times) - 1) * times->due_seconds;
+        double delay = (slowness(hearing, times) - 1) * usual_when_slow(hearing, times->due_seconds);
 
         if (delay > most) {
             worst = times;
@@ -278,15 +285,32 @@ static enum fore_status read_around(struct hearing *hearing, const struct fore_t
     return status == FORE_OK ? measure_again(hearing, error) : status;
 }
 
+static bool is_always_long(const struct hearing *hearing, const struct fore_transfer_times *times)
+{
+    const struct fore_course *course = &hearing->inquiry->course;
+
+    memcpy(course->scratch, times->seconds, course->count * sizeof *course->scratch);
+    return fore_median(course->scratch, course->count) > fore_least_delay(course);
+}
+
 /* All who wait for a rank with no files look as if the network were slow. */
 static void voice_doubt(const struct hearing *hearing)
 {
-    if (find_doubtful(hearing, false) == NULL)
+    bool is_doubtful = find_doubtful(hearing, false) != NULL;
+
+    for (size_t i = 0; i < hearing->transfers.count && !is_doubtful; i++) {
+        const struct fore_transfer_times *times = &hearing->transfers.items[i];
+
+        is_doubtful = !times->is_exact && has_silent_member(&hearing->inquiry->graph, times) &&
+                      is_always_long(hearing, times);
+    }
+
+    if (!is_doubtful)
         return;
 
     hearing->inquiry->is_in_doubt = true;
     fore_diagnosis_caveat(hearing->inquiry->graph.diagnosis,
-                          "Some operations were slow on all ranks that have files. Either a rank "
+                          "Some operations took long on all ranks that have a record. Either a rank "
                           "that has none came late to them, or the network was slow.");
 }
 

@@ -3,6 +3,7 @@
 
 #include "doctor/blame.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -20,12 +21,20 @@
 #define GROSS_SPIKE_SHARE 1
 
 #define FINDINGS_MAX 8
+#define SHORTER_STEPS_SHARE 0.2
 
 /* Any large job has a pause somewhere now and then. Scattered delays must be frequent, or costly.
  */
 #define SCATTERED_FREQUENT_SHARE 0.25
 #define SCATTERED_COSTLY_SHARE 0.06
 #define SCATTERED_HITS_LEAST 3
+
+/* Scripts log, evaluate and save on the first rank, and all ranks start an epoch or collect garbage
+ * at about the same time. Such chores may cost this share of the time. */
+#define CHORE_SHARE_MAX 0.05
+
+/* So many of the peers' like delays show well enough how common they are. */
+#define WITNESSED_HITS_MAX 4096
 
 struct suspect {
     const struct fore_track *track;
@@ -36,11 +45,12 @@ struct suspect {
 struct hearing {
     struct fore_inquiry *inquiry;
     const struct fore_stage *stage;
-    size_t stage_count;
+    const struct fore_stages *stages;
     enum fore_measure measure;
     const double *baseline; /* for each step */
     double *delays;
     struct fore_buffer suspects;
+    struct fore_buffer unplaced; /* ranks that may have a heavier stage than the others */
 };
 
 static void measure_delays(const struct hearing *hearing, const struct fore_track *track)
@@ -79,20 +89,23 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
     const struct fore_stage *stage = hearing->stage;
     size_t hits[2] = {0};
     size_t peers[2] = {0};
+    size_t asked = 0;
 
-    for (size_t i = 0; i < stage->count; i++) {
-        bool is_near = fore_graph_share_machine(&hearing->inquiry->graph, stage->tracks[i]->rank,
-                                                suspect->track->rank);
+    while (asked < stage->count && hits[0] < WITNESSED_HITS_MAX) {
+        const struct fore_track *peer = stage->tracks[fore_scattered_place(asked++, stage->count)];
+        bool is_near =
+            fore_graph_share_machine(&hearing->inquiry->graph, peer->rank, suspect->track->rank);
 
-        if (stage->tracks[i] != suspect->track) {
-            hits[is_near] += count_like_hits(hearing, stage->tracks[i], &suspect->spell);
+        if (peer != suspect->track) {
+            hits[is_near] += count_like_hits(hearing, peer, &suspect->spell);
             peers[is_near]++;
         }
     }
 
     size_t side = peers[0] == 0;
     size_t own_hits = count_like_hits(hearing, suspect->track, &suspect->spell);
-    double chance = fore_chance_of_hits(own_hits, own_hits + hits[side], peers[side] + 1);
+    double chance = fore_chance_of_hits(own_hits, own_hits + hits[side], peers[side] + 1) *
+                    (double)stage->count / (double)asked;
 
     if (stage->count == 1)
         return suspect->spell.hit_count >= SCATTERED_HITS_LEAST;
@@ -104,6 +117,50 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
     return chance < CHANCE_MAX_ALONE || is_gross(hearing, &suspect->spell);
 }
 
+static bool is_chore(const struct fore_course *course, const struct fore_spell *spell)
+{
+    return spell->pattern == FORE_PATTERN_PERIODIC &&
+           spell->lost_seconds < CHORE_SHARE_MAX * course->total_seconds;
+}
+
+static void note_chore(const struct hearing *hearing, const struct fore_spell *spell)
+{
+    fore_diagnosis_caveat(hearing->inquiry->graph.diagnosis,
+                          "Every %" PRId64 " steps, rank 0 spends about %s longer %s, which costs "
+                          "%.1f%% of the time. That was taken for logging or saving.",
+                          spell->period, fore_phrase_seconds(spell->usual_delay_seconds).text,
+                          fore_measure_words(hearing->measure)->activity,
+                          100 * spell->lost_seconds / hearing->inquiry->course.total_seconds);
+}
+
+/* Where messages name no peers, all stages of a pipeline are taken for one. */
+static bool may_have_heavier_stage(const struct hearing *hearing, const struct fore_track *track)
+{
+    const struct fore_course *course = &hearing->inquiry->course;
+
+    if (hearing->measure != FORE_MEASURE_COMPUTE || !track->has_unnamed_peers)
+        return false;
+
+    memcpy(course->scratch, hearing->delays, course->count * sizeof *course->scratch);
+    return fore_quantile(course->scratch, course->count, 0.25) > fore_least_delay(course) / 2;
+}
+
+static void note_unplaced(const struct hearing *hearing)
+{
+    struct fore_buffer ranks = {0};
+
+    fore_phrase_ranks(&ranks, FORE_ITEMS(hearing->unplaced, uint32_t),
+                      FORE_ITEM_COUNT(hearing->unplaced, uint32_t), false);
+    fore_diagnosis_caveat(hearing->inquiry->graph.diagnosis,
+                          "Most steps have more work on %s than on the others. The messages do not "
+                          "say whom they are for, so a slow device cannot be told from a heavier "
+                          "stage of a pipeline.",
+                          fore_buffer_text(&ranks));
+
+    hearing->inquiry->is_in_doubt = true;
+    fore_buffer_fini(&ranks);
+}
+
 static void list_suspects(struct hearing *hearing)
 {
     const struct fore_course *course = &hearing->inquiry->course;
@@ -112,13 +169,25 @@ static void list_suspects(struct hearing *hearing)
         struct suspect suspect = {.track = hearing->stage->tracks[i]};
 
         measure_delays(hearing, suspect.track);
+
+        if (may_have_heavier_stage(hearing, suspect.track)) {
+            fore_buffer_append(&hearing->unplaced, &suspect.track->rank, sizeof(uint32_t));
+            continue;
+        }
+
         suspect.spell = fore_spell_judge(course, hearing->delays, fore_least_delay(course));
 
-        if (suspect.spell.pattern != FORE_PATTERN_NONE && stands_out(hearing, &suspect))
+        if (suspect.spell.pattern == FORE_PATTERN_NONE || !stands_out(hearing, &suspect))
+            continue;
+
+        if (suspect.track->rank == 0 && hearing->measure != FORE_MEASURE_DATA &&
+            is_chore(course, &suspect.spell))
+            note_chore(hearing, &suspect.spell);
+        else
             fore_buffer_append(&hearing->suspects, &suspect, sizeof suspect);
     }
 
-    hearing->inquiry->graph.diagnosis->failed |= hearing->suspects.failed;
+    hearing->inquiry->graph.diagnosis->failed |= hearing->suspects.failed || hearing->unplaced.failed;
 }
 
 static bool is_alike(const struct suspect *first, const struct suspect *second)
@@ -192,6 +261,25 @@ static void draw_peers(const struct hearing *hearing, struct fore_finding *findi
     }
 }
 
+static void print_advice(const struct hearing *hearing, const struct fore_spell *spell,
+                         struct fore_buffer *text)
+{
+    const struct fore_graph *graph = &hearing->inquiry->graph;
+    enum fore_source source = fore_job_source(graph->job);
+
+    if (spell->pattern == FORE_PATTERN_THROUGHOUT && graph->trusts_clocks)
+        fore_buffer_print(text, "First check its clock: one that is ahead would look the same. ");
+    if (spell->pattern == FORE_PATTERN_PERIODIC && hearing->measure == FORE_MEASURE_COMPUTE)
+        fore_buffer_print(text, "A period suggests the script: logging, evaluation, saving or "
+                                "garbage collection. ");
+
+    fore_buffer_print(text, "%s", fore_measure_words(hearing->measure)->advice_for_rank);
+
+    if (source == FORE_SOURCE_FLIGHT_RECORDER || source == FORE_SOURCE_INSPECTOR)
+        fore_buffer_print(text, " In %s, a wait for data counts as work, so check its loader too.",
+                          fore_source_name(source));
+}
+
 static void charge(struct hearing *hearing, const struct suspect *suspect, bool takes_all)
 {
     const struct fore_measure_words *words = fore_measure_words(hearing->measure);
@@ -216,7 +304,7 @@ static void charge(struct hearing *hearing, const struct suspect *suspect, bool 
 
     print_evidence(hearing, suspect, &finding->evidence);
     fore_charge_corroborate(hearing->inquiry, finding, &suspect->spell, hearing->delays);
-    fore_buffer_print(&finding->advice, "%s", words->advice_for_rank);
+    print_advice(hearing, &suspect->spell, &finding->advice);
 }
 
 static void charge_suspects(struct hearing *hearing)
@@ -257,6 +345,8 @@ static size_t count_slowest_ranks(const struct hearing *hearing, const struct fo
 
 static bool is_more_than_pauses(const struct fore_course *course, const struct fore_spell *spell)
 {
+    if (is_chore(course, spell))
+        return false;
     if (spell->pattern != FORE_PATTERN_SPIKES)
         return spell->pattern != FORE_PATTERN_NONE && spell->hit_count > SCATTERED_HITS_LEAST;
 
@@ -273,7 +363,7 @@ static void blame_scattered(const struct hearing *hearing)
     double least = fmax(fore_least_delay(&inquiry->course), FORE_SCHEDULING_SECONDS);
 
     /* A costly batch is as costly in each stage that it passes. */
-    double passes = hearing->measure == FORE_MEASURE_COMPUTE ? (double)hearing->stage_count : 1;
+    double passes = hearing->measure == FORE_MEASURE_COMPUTE ? (double)hearing->stages->count : 1;
 
     for (size_t step = 0; step < inquiry->course.count; step++)
         hearing->delays[step] = (slowest[step] - hearing->baseline[step]) *
@@ -312,27 +402,51 @@ static void blame_scattered(const struct hearing *hearing)
     fore_buffer_print(&finding->advice, "%s", words->advice_for_scattered);
 }
 
-/* A rank with no peer is compared with its own shorter steps. */
-static void fill_own_baseline(const struct hearing *hearing, double *baseline)
+static double shorter_steps_seconds(const struct fore_course *course, const double *seconds)
 {
-    size_t count = hearing->inquiry->course.count;
-
-    memcpy(baseline, hearing->stage->middle[hearing->measure], count * sizeof *baseline);
-
-    double usual = fore_quantile(baseline, count, 0.2);
-
-    for (size_t step = 0; step < count; step++)
-        baseline[step] = usual;
+    memcpy(course->scratch, seconds, course->count * sizeof *seconds);
+    return fore_quantile(course->scratch, course->count, SHORTER_STEPS_SHARE);
 }
 
-static void hear_stage(struct fore_inquiry *inquiry, const struct fore_stage *stage,
-                       size_t stage_count, enum fore_measure measure)
+/* A rank with no peer is compared with its own shorter steps. Where all other stages had more to do
+ * in a step, so had it. */
+static void fill_own_baseline(const struct hearing *hearing, double *baseline)
+{
+    const struct fore_course *course = &hearing->inquiry->course;
+    double own = shorter_steps_seconds(course, hearing->stage->middle[hearing->measure]);
+
+    for (size_t i = 0; i < hearing->stages->count; i++) {
+        const double *theirs = hearing->stages->items[i].middle[hearing->measure];
+
+        if (&hearing->stages->items[i] == hearing->stage)
+            continue;
+
+        double usual = shorter_steps_seconds(course, theirs);
+
+        for (size_t step = 0; step < course->count && usual > 0; step++)
+            baseline[step] = fmin(baseline[step], own * fmax(1, theirs[step] / usual));
+    }
+}
+
+static void hear_peers(struct hearing *hearing)
+{
+    list_suspects(hearing);
+    charge_suspects(hearing);
+
+    if (hearing->unplaced.length > 0)
+        note_unplaced(hearing);
+    else if (hearing->suspects.length == 0 && hearing->stage->count > 1)
+        blame_scattered(hearing);
+}
+
+static void hear_stage(struct fore_inquiry *inquiry, const struct fore_stages *stages,
+                       const struct fore_stage *stage, enum fore_measure measure)
 {
     double *own_baseline = fore_graph_new_series(&inquiry->graph);
     struct hearing hearing = {
         .inquiry = inquiry,
         .stage = stage,
-        .stage_count = stage_count,
+        .stages = stages,
         .measure = measure,
         .baseline = stage->count > 1 ? stage->middle[measure] : own_baseline,
         .delays = fore_graph_new_series(&inquiry->graph),
@@ -340,15 +454,14 @@ static void hear_stage(struct fore_inquiry *inquiry, const struct fore_stage *st
 
     if (own_baseline == NULL || hearing.delays == NULL) {
         inquiry->graph.diagnosis->failed = true;
-    } else if (stage->count > 1 || measure == FORE_MEASURE_COMPUTE) {
+    } else if (stage->count > 1) {
+        hear_peers(&hearing);
+    } else if (measure == FORE_MEASURE_COMPUTE) {
         fill_own_baseline(&hearing, own_baseline);
-        list_suspects(&hearing);
-        charge_suspects(&hearing);
-
-        if (hearing.suspects.length == 0 && stage->count > 1)
-            blame_scattered(&hearing);
+        hear_peers(&hearing);
     }
 
+    fore_buffer_fini(&hearing.unplaced);
     fore_buffer_fini(&hearing.suspects);
     free(hearing.delays);
     free(own_baseline);
@@ -358,5 +471,5 @@ void fore_blame_ranks(struct fore_inquiry *inquiry, const struct fore_stages *st
                       enum fore_measure measure)
 {
     for (size_t i = 0; i < stages->count; i++)
-        hear_stage(inquiry, &stages->items[i], stages->count, measure);
+        hear_stage(inquiry, stages, &stages->items[i], measure);
 }

@@ -12,9 +12,6 @@
 #define SMALL_GROUP_MAX 16
 #define REPLICA_RANKS_MAX 512
 
-/* A prime above any group's size, so that multiples of it visit each member once. */
-#define SCATTERING_STRIDE UINT64_C(2654435761)
-
 void fore_graph_fini(struct fore_graph *graph)
 {
     for (size_t i = 0; i < graph->track_count; i++)
@@ -135,7 +132,7 @@ enum fore_status fore_graph_read_members(struct fore_graph *graph,
     struct fore_buffer list = {0};
 
     for (size_t i = 0; i < members.count && FORE_ITEM_COUNT(list, uint32_t) < most; i++)
-        list_if_unread(graph, members.ranks[i * SCATTERING_STRIDE % members.count], &list);
+        list_if_unread(graph, members.ranks[fore_scattered_place(i, members.count)], &list);
 
     return read_and_free(graph, &list, error);
 }

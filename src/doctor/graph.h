@@ -29,7 +29,10 @@ struct fore_graph {
     const struct fore_track *pacesetter;
     struct fore_buffer steps; /* int64_t, ascending */
     size_t step_count;
+    size_t repeated_step_count; /* left out, since their numbers had been passed */
     struct fore_buffer beats;
+
+    bool trusts_clocks; /* ranks are compared by times that nothing could check */
 };
 
 /* It lasts until the next rank is read, and no longer than the circuit. */
@@ -74,6 +77,13 @@ bool fore_graph_share_machine(const struct fore_graph *graph, uint32_t first, ui
 
 /* For the caller to free: one NaN for each step; or NULL. */
 double *fore_graph_new_series(const struct fore_graph *graph);
+
+/* Visits each place once, in an order whose first few lie all over. The stride is a prime above any
+ * count of ranks. */
+static inline size_t fore_scattered_place(size_t turn, size_t count)
+{
+    return turn * UINT64_C(2654435761) % count;
+}
 
 static inline int64_t fore_graph_step_number(const struct fore_graph *graph, size_t step)
 {

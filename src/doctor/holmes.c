@@ -48,6 +48,10 @@ static void doubt_unless_compared(struct fore_inquiry *inquiry)
     for (size_t i = 0; i < graph->track_count; i++)
         timed_count += has_timed_work(graph, graph->tracks[i]);
 
+    /* With no durations, nothing shows a wait for a rank that has no record. */
+    if (fore_arrivals_are_needed(graph->pacesetter))
+        inquiry->is_in_doubt |= timed_count < fore_job_world_size(graph->job);
+
     if (timed_count >= 2 || fore_job_world_size(graph->job) == 1)
         return;
 
@@ -92,6 +96,20 @@ static void note_missing_ranks(const struct fore_graph *graph)
 
     fore_buffer_fini(&phrase);
     fore_buffer_fini(&missing);
+}
+
+static void note_repeated_steps(struct fore_inquiry *inquiry)
+{
+    const struct fore_graph *graph = &inquiry->graph;
+
+    if (graph->repeated_step_count == 0)
+        return;
+
+    inquiry->is_in_doubt |= graph->repeated_step_count > graph->step_count / 2;
+    fore_diagnosis_caveat(graph->diagnosis,
+                          "%s: the steps' numbers go back, and those that come again were left "
+                          "out. Number the steps through the whole run.",
+                          fore_job_name(graph->job));
 }
 
 static void blame_own_time(struct fore_inquiry *inquiry)
@@ -274,6 +292,8 @@ enum fore_status fore_holmes_examine(struct fore_job *job,
     };
     enum fore_status status = fore_inquiry_begin(&inquiry, options->reads_all_ranks, error);
     bool is_judged = status == FORE_OK && has_enough_steps(&inquiry.graph);
+
+    note_repeated_steps(&inquiry);
 
     if (is_judged)
         status = judge(&inquiry, error);

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* Messages that are exchanged in one call start and end about this closely. */
-#define TOGETHER_NS INT64_C(200000)
-
 /* The events that start in one step. */
 struct stretch {
     const struct fore_event *events;
@@ -92,7 +89,7 @@ static double gap_after(struct stretch stretch, size_t place)
     const struct fore_event *event = &stretch.events[place];
 
     for (size_t i = place + 1; i < stretch.count; i++) {
-        if (stretch.events[i].start_ns > event->end_ns + TOGETHER_NS)
+        if (stretch.events[i].start_ns > event->end_ns + FORE_TOGETHER_NS)
             return fore_seconds_between(event->end_ns, stretch.events[i].start_ns);
     }
     return NAN;
@@ -103,7 +100,7 @@ static double gap_before(struct stretch stretch, size_t place)
     const struct fore_event *event = &stretch.events[place];
 
     for (size_t i = place; i > 0; i--) {
-        if (stretch.events[i - 1].end_ns + TOGETHER_NS < event->start_ns)
+        if (stretch.events[i - 1].end_ns + FORE_TOGETHER_NS < event->start_ns)
             return fore_seconds_between(stretch.events[i - 1].end_ns, event->start_ns);
     }
     return NAN;
@@ -173,6 +170,8 @@ void fore_spending_note(struct fore_track *track, uint32_t step, const struct fo
     double data = seconds_in(track, span, FORE_OPERATION_DATA);
     double checkpoint = seconds_in(track, span, FORE_OPERATION_CHECKPOINT);
     double compute = seconds_in(track, span, FORE_OPERATION_COMPUTE);
+
+    track->gives_computation |= compute > 0;
 
     /* A step with no communication says nothing of whether others waited for the rank. */
     if (compute == 0 && first == end)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "doctor/overlap.h"
 #include "model/robust.h"
 
 #define STAGES_MAX 256
@@ -27,13 +28,13 @@ static uint32_t count_predecessors(const struct fore_graph *graph, const struct 
     return track != NULL ? 0 : FORE_NO_STAGE;
 }
 
+/* A track's pairs come after its groups. */
 static bool exchanges_with(const struct fore_track *track, uint32_t rank)
 {
-    for (size_t i = 0; i < track->chain_count; i++) {
-        const struct fore_circuit *circuit = &track->chains[i].circuit;
+    for (size_t i = track->chain_count; i > 0 && track->chains[i - 1].circuit.is_pair; i--) {
+        const uint32_t *ends = track->chains[i - 1].circuit.ends;
 
-        if (circuit->is_pair && rank != track->rank &&
-            (circuit->ends[0] == rank || circuit->ends[1] == rank))
+        if (rank != track->rank && (ends[0] == rank || ends[1] == rank))
             return true;
     }
     return false;
@@ -89,6 +90,18 @@ static int compare_tracks(const void *first, const void *second)
     return a->stage != b->stage ? fore_compare(a->stage, b->stage) : fore_compare(a->rank, b->rank);
 }
 
+static void discount_overlap(const struct fore_graph *graph, const struct fore_stage *stage,
+                             double *values)
+{
+    for (size_t step = 0; step < graph->step_count; step++) {
+        for (size_t i = 0; i < stage->count; i++)
+            values[i] = stage->tracks[i]->seconds[FORE_MEASURE_COMPUTE][step];
+
+        fore_overlap_discount(stage->tracks, stage->count, step,
+                              fore_lower_median(values, stage->count));
+    }
+}
+
 static bool summarise(const struct fore_graph *graph, struct fore_stage *stage,
                       enum fore_measure measure, double *values)
 {
@@ -135,6 +148,8 @@ bool fore_stages_find(const struct fore_graph *graph, struct fore_stages *stages
     }
 
     for (size_t i = 0; is_whole && i < stages->count; i++) {
+        discount_overlap(graph, &stages->items[i], values);
+
         for (enum fore_measure measure = 0; is_whole && measure < FORE_MEASURE_COUNT; measure++)
             is_whole = summarise(graph, &stages->items[i], measure, values);
     }

@@ -15,24 +15,41 @@
 #define WARM_UP_RATIO 1.25
 #define STEPS_THAT_CAN_SPARE_ONE 8
 
-static void add_span(struct fore_buffer *spans, struct fore_step_span span)
+struct spans {
+    struct fore_buffer list;
+
+    /* Steps whose numbers had been passed already are left out. */
+    size_t repeated_count;
+    bool follows_repeated;
+};
+
+static void add_span(struct spans *spans, struct fore_step_span span)
 {
-    size_t count = FORE_ITEM_COUNT(*spans, struct fore_step_span);
+    size_t count = FORE_ITEM_COUNT(spans->list, struct fore_step_span);
 
     if (count > 0) {
-        const struct fore_step_span *last = &FORE_ITEMS(*spans, struct fore_step_span)[count - 1];
+        const struct fore_step_span *last =
+            &FORE_ITEMS(spans->list, struct fore_step_span)[count - 1];
+
+        if (span.number < last->number) {
+            spans->repeated_count++;
+            spans->follows_repeated = true;
+        }
 
         if (span.number <= last->number)
             return;
-        if (span.number - 1 == last->number || span.start_ns < last->end_ns)
+        if ((span.number - 1 == last->number && !spans->follows_repeated) ||
+            span.start_ns < last->end_ns)
             span.start_ns = last->end_ns;
     }
 
+    spans->follows_repeated = false;
+
     if (span.end_ns > span.start_ns)
-        fore_buffer_append(spans, &span, sizeof span);
+        fore_buffer_append(&spans->list, &span, sizeof span);
 }
 
-static void list_marked_spans(const struct fore_track *track, struct fore_buffer *spans)
+static void list_marked_spans(const struct fore_track *track, struct spans *spans)
 {
     int64_t seen = 0;
 
@@ -49,7 +66,7 @@ static void list_marked_spans(const struct fore_track *track, struct fore_buffer
     }
 }
 
-static void list_numbered_spans(const struct fore_track *track, struct fore_buffer *spans)
+static void list_numbered_spans(const struct fore_track *track, struct spans *spans)
 {
     struct fore_step_span span = {.number = FORE_UNNUMBERED};
 
@@ -71,7 +88,7 @@ static void list_numbered_spans(const struct fore_track *track, struct fore_buff
 }
 
 static void list_beaten_spans(const struct fore_graph *graph, const struct fore_track *track,
-                              struct fore_buffer *spans)
+                              struct spans *spans)
 {
     const struct fore_beat *beats = FORE_ITEMS(graph->beats, struct fore_beat);
     int64_t start_ns = FORE_UNTIMED;
@@ -96,9 +113,10 @@ static void list_beaten_spans(const struct fore_graph *graph, const struct fore_
 }
 
 static void list_spans(const struct fore_graph *graph, const struct fore_track *track,
-                       struct fore_buffer *spans)
+                       struct spans *spans)
 {
-    fore_buffer_clear(spans);
+    fore_buffer_clear(&spans->list);
+    *spans = (struct spans){.list = spans->list};
 
     if (graph->beats.length > 0) {
         list_beaten_spans(graph, track, spans);
@@ -107,7 +125,7 @@ static void list_spans(const struct fore_graph *graph, const struct fore_track *
 
     list_marked_spans(track, spans);
 
-    if (spans->length == 0)
+    if (spans->list.length == 0)
         list_numbered_spans(track, spans);
 }
 
@@ -142,32 +160,34 @@ static size_t warm_up_count(const struct fore_step_span *spans, size_t count)
 
 bool fore_steps_choose(struct fore_graph *graph)
 {
-    struct fore_buffer spans = {0};
+    struct spans spans = {0};
     const struct fore_track *longest = NULL;
     size_t most = 0;
 
     for (size_t i = 0; i < graph->track_count; i++) {
         list_spans(graph, graph->tracks[i], &spans);
 
-        if (spans.length > most) {
+        if (spans.list.length > most) {
             longest = graph->tracks[i];
-            most = spans.length;
+            most = spans.list.length;
         }
     }
 
     if (longest != NULL) {
         list_spans(graph, longest, &spans);
 
-        const struct fore_step_span *items = FORE_ITEMS(spans, struct fore_step_span);
-        size_t count = FORE_ITEM_COUNT(spans, struct fore_step_span);
+        const struct fore_step_span *items = FORE_ITEMS(spans.list, struct fore_step_span);
+        size_t count = FORE_ITEM_COUNT(spans.list, struct fore_step_span);
 
         for (size_t i = warm_up_count(items, count); i < count; i++)
             fore_buffer_append(&graph->steps, &items[i].number, sizeof items[i].number);
+
+        graph->repeated_step_count = spans.repeated_count;
     }
 
-    bool is_whole = !spans.failed && !graph->steps.failed;
+    bool is_whole = !spans.list.failed && !graph->steps.failed;
 
-    fore_buffer_fini(&spans);
+    fore_buffer_fini(&spans.list);
     graph->pacesetter = longest;
     graph->step_count = FORE_ITEM_COUNT(graph->steps, int64_t);
 
@@ -177,22 +197,37 @@ bool fore_steps_choose(struct fore_graph *graph)
     return is_whole;
 }
 
+/* In a ring, a rank sends what it had already, and does no work on what it has just received. */
+static bool sends_at_once(const struct fore_track *track, const struct fore_event *receive)
+{
+    if (receive + 1 == &track->events[track->event_count] ||
+        receive->operation->end_ns == FORE_UNTIMED)
+        return false;
+
+    return receive[1].operation->kind == FORE_OPERATION_SEND &&
+           receive[1].operation->bytes == receive->operation->bytes &&
+           receive[1].start_ns < receive->end_ns + FORE_TOGETHER_NS;
+}
+
 /* In a pipeline, every stage but the first begins a step by receiving. */
 static uint32_t find_predecessor(const struct fore_track *track)
 {
     for (size_t i = 0; i < track->event_count; i++) {
         const struct fore_event *event = &track->events[i];
 
-        if (event->step != FORE_NO_STEP && event->circuit.is_pair)
-            return event->operation->kind == FORE_OPERATION_RECEIVE ? event->operation->peer
-                                                                    : FORE_NO_RANK;
+        if (event->step == FORE_NO_STEP || !event->circuit.is_pair)
+            continue;
+
+        return event->operation->kind == FORE_OPERATION_RECEIVE && !sends_at_once(track, event)
+                   ? event->operation->peer
+                   : FORE_NO_RANK;
     }
     return FORE_NO_RANK;
 }
 
 bool fore_steps_measure(const struct fore_graph *graph, struct fore_track *track)
 {
-    struct fore_buffer spans = {0};
+    struct spans spans = {0};
 
     track->step_firsts = calloc(graph->step_count + 1, sizeof *track->step_firsts);
     track->step_ends_ns = calloc(graph->step_count + 1, sizeof *track->step_ends_ns);
@@ -205,13 +240,13 @@ bool fore_steps_measure(const struct fore_graph *graph, struct fore_track *track
     }
 
     list_spans(graph, track, &spans);
-    is_whole &= !spans.failed;
+    is_whole &= !spans.list.failed;
 
     bool are_waits_cut = fore_job_source(graph->job) == FORE_SOURCE_TIMELINE;
     size_t step = 0;
 
-    for (size_t i = 0; i < FORE_ITEM_COUNT(spans, struct fore_step_span) && is_whole; i++) {
-        const struct fore_step_span *span = &FORE_ITEMS(spans, struct fore_step_span)[i];
+    for (size_t i = 0; i < FORE_ITEM_COUNT(spans.list, struct fore_step_span) && is_whole; i++) {
+        const struct fore_step_span *span = &FORE_ITEMS(spans.list, struct fore_step_span)[i];
 
         while (step < graph->step_count && fore_graph_step_number(graph, step) < span->number)
             step++;
@@ -220,7 +255,7 @@ bool fore_steps_measure(const struct fore_graph *graph, struct fore_track *track
             fore_spending_note(track, (uint32_t)step, span, are_waits_cut);
     }
 
-    fore_buffer_fini(&spans);
+    fore_buffer_fini(&spans.list);
     track->predecessor = find_predecessor(track);
     return is_whole;
 }

@@ -57,6 +57,9 @@ static void list_events(struct fore_track *track)
         if (!fore_operation_communicates(operation) || operation->end_ns == FORE_UNFINISHED)
             continue;
 
+        track->has_unnamed_peers |=
+            operation->kind != FORE_OPERATION_COLLECTIVE && operation->peer == FORE_NO_RANK;
+
         track->sorted_events[track->event_count] = &track->events[track->event_count];
         track->events[track->event_count++] = (struct fore_event){
             .operation = operation,

@@ -8,6 +8,9 @@
 #define FORE_NO_STEP UINT32_MAX
 #define FORE_NO_STAGE UINT32_MAX
 
+/* Messages that are exchanged in one call start and end about this closely. */
+#define FORE_TOGETHER_NS INT64_C(200000)
+
 /* A group's collectives, or the messages from one rank to another. */
 struct fore_circuit {
     uint32_t group;
@@ -57,6 +60,9 @@ struct fore_track {
     double *seconds[FORE_MEASURE_COUNT]; /* for each step, or NaN */
     int64_t *step_ends_ns;
     size_t *step_firsts; /* for each, the place of its first event */
+
+    bool has_unnamed_peers;
+    bool gives_computation; /* otherwise that is what its waits leave of a step */
 
     uint32_t predecessor; /* in its pipeline, or FORE_NO_RANK */
     uint32_t stage;

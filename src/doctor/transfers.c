@@ -1,5 +1,6 @@
 /* Circuits are alike if they have as many members, move about as much at a time, and both stay in a
- * machine or both leave it. */
+ * machine or both leave it. Steps are alike if a circuit has the same operations in them, of about
+ * the same size: one that evaluates, or ends an accumulation of gradients, has more to move. */
 
 #include "doctor/transfers.h"
 
@@ -15,6 +16,17 @@
 
 /* Paths through more switches are a little slower by nature. */
 #define PEER_RATIO_LEAST 1.4
+
+#define SIZES_PER_DOUBLING 4
+
+/* What a circuit moves in one step. */
+struct load {
+    size_t step;
+    size_t event_count;
+    uint64_t names; /* their sum */
+    double bytes;
+    int size; /* on a logarithmic scale */
+};
 
 static int compare_chains(const void *first, const void *second)
 {
@@ -36,7 +48,7 @@ static bool stays_in_machine(const struct fore_graph *graph, struct fore_members
 
 /* An event that a member lacks has no known transfer, and nor has its step. */
 static void add_events(const struct fore_chain *const *chains, size_t chain_count,
-                       struct fore_transfer_times *times, double *event_counts)
+                       struct fore_transfer_times *times, struct load *loads)
 {
     for (size_t i = 0; i < chains[0]->count; i++) {
         const struct fore_event *event = chains[0]->events[i];
@@ -51,34 +63,95 @@ static void add_events(const struct fore_chain *const *chains, size_t chain_coun
             shortest = part != NULL ? fmin(shortest, fore_event_seconds(part)) : NAN;
         }
 
-        if (event_counts[event->step]++ == 0)
+        struct load *load = &loads[event->step];
+
+        if (load->event_count++ == 0)
             times->seconds[event->step] = 0;
 
         times->seconds[event->step] += shortest;
-        times->step_bytes += (double)event->operation->bytes;
+        load->names += event->operation->name;
+        load->bytes += (double)event->operation->bytes;
     }
 }
 
-static double usual_of_better_steps(const struct fore_course *course, const double *seconds)
+static int compare_loads(const void *first, const void *second)
 {
-    memcpy(course->scratch, seconds, course->count * sizeof *seconds);
+    const struct load *a = first;
+    const struct load *b = second;
 
-    double limit =
-        BETTER_STEPS_RATIO * fore_quantile(course->scratch, course->count, BETTER_STEPS_SHARE);
+    if (a->event_count != b->event_count)
+        return fore_compare(a->event_count, b->event_count);
+    if (a->names != b->names)
+        return fore_compare(a->names, b->names);
 
-    for (size_t i = 0; i < course->count; i++)
-        course->scratch[i] = seconds[i] <= limit ? seconds[i] : NAN;
+    return (a->size > b->size) - (a->size < b->size);
+}
 
-    return fore_median(course->scratch, course->count);
+/* Moves those of the steps that have any to the front, like beside like, and counts them. */
+static size_t sort_loads(struct load *loads, size_t step_count)
+{
+    size_t count = 0;
+
+    for (size_t step = 0; step < step_count; step++) {
+        struct load load = loads[step];
+
+        load.step = step;
+        load.size = (int)(SIZES_PER_DOUBLING * log2(load.bytes + 1));
+
+        if (load.event_count > 0)
+            loads[count++] = load;
+    }
+
+    qsort(loads, count, sizeof *loads, compare_loads);
+    return count;
+}
+
+static double usual_of_better_steps(const double *seconds, const struct load *like, size_t count,
+                                    double *scratch)
+{
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = seconds[like[i].step];
+
+    double limit = BETTER_STEPS_RATIO * fore_quantile(scratch, count, BETTER_STEPS_SHARE);
+
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = scratch[i] <= limit ? scratch[i] : NAN;
+
+    return fore_median(scratch, count);
+}
+
+static void set_dues(const struct fore_course *course, struct load *loads,
+                     struct fore_transfer_times *times)
+{
+    size_t count = sort_loads(loads, course->count);
+    double event_count = 0;
+    double bytes = 0;
+    double seconds = 0;
+
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_loads(&loads[first], &loads[end]) == 0)
+            end++;
+
+        double due =
+            usual_of_better_steps(times->seconds, &loads[first], end - first, course->scratch);
+
+        for (size_t i = first; i < end && !isnan(due); i++) {
+            times->due_seconds[loads[i].step] = due;
+            event_count += (double)loads[i].event_count;
+            bytes += loads[i].bytes;
+            seconds += due;
+        }
+    }
+
+    times->event_bytes = bytes / fmax(event_count, 1);
+    times->pace = seconds / fmax(bytes, 1);
 }
 
 static bool measure(const struct fore_inquiry *inquiry, const struct fore_chain *const *chains,
                     size_t chain_count, struct fore_transfer_times *times)
 {
-    const struct fore_course *course = &inquiry->course;
     struct fore_members members = fore_graph_members(&inquiry->graph, &chains[0]->circuit);
-    double step_count = 0;
-    double event_count = 0;
+    struct load *loads = calloc(inquiry->course.count, sizeof *loads);
 
     *times = (struct fore_transfer_times){
         .circuit = chains[0]->circuit,
@@ -86,23 +159,18 @@ static bool measure(const struct fore_inquiry *inquiry, const struct fore_chain 
         .stays_in_machine = stays_in_machine(&inquiry->graph, members),
         .is_exact = chain_count >= members.count,
         .seconds = fore_graph_new_series(&inquiry->graph),
+        .due_seconds = fore_graph_new_series(&inquiry->graph),
     };
 
-    if (times->seconds == NULL)
-        return false;
+    bool has_room = loads != NULL && times->seconds != NULL && times->due_seconds != NULL;
 
-    memset(course->scratch, 0, course->count * sizeof *course->scratch);
-    add_events(chains, chain_count, times, course->scratch);
-
-    for (size_t i = 0; i < course->count; i++) {
-        step_count += course->scratch[i] > 0;
-        event_count += course->scratch[i];
+    if (has_room) {
+        add_events(chains, chain_count, times, loads);
+        set_dues(&inquiry->course, loads, times);
     }
 
-    times->event_bytes = times->step_bytes / fmax(event_count, 1);
-    times->step_bytes /= fmax(step_count, 1);
-    times->due_seconds = usual_of_better_steps(course, times->seconds);
-    return true;
+    free(loads);
+    return has_room;
 }
 
 static int compare_likeness(const void *first, const void *second)
@@ -121,22 +189,23 @@ static int compare_likeness(const void *first, const void *second)
            (ilogb(a->event_bytes + 1) < ilogb(b->event_bytes + 1));
 }
 
-static void compare_with_like(struct fore_transfer_times **like, size_t count, double *paces)
+static void compare_with_like(struct fore_transfer_times **like, size_t count, size_t step_count,
+                              double *paces)
 {
     for (size_t i = 0; i < count; i++)
-        paces[i] = like[i]->due_seconds / like[i]->step_bytes;
+        paces[i] = like[i]->pace;
 
     double pace = fore_quantile(paces, count, count > 4 ? BETTER_PEERS_SHARE : 0);
 
     for (size_t i = 0; i < count; i++) {
-        if (like[i]->due_seconds > PEER_RATIO_LEAST * pace * like[i]->step_bytes) {
-            like[i]->due_seconds = pace * like[i]->step_bytes;
-            like[i]->is_due_by_peers = true;
-        }
+        like[i]->is_due_by_peers = like[i]->pace > PEER_RATIO_LEAST * pace;
+
+        for (size_t step = 0; like[i]->is_due_by_peers && step < step_count; step++)
+            like[i]->due_seconds[step] *= pace / like[i]->pace;
     }
 }
 
-static bool compare_with_peers(struct fore_transfers *transfers)
+static bool compare_with_peers(struct fore_transfers *transfers, size_t step_count)
 {
     struct fore_transfer_times **sized =
         calloc(transfers->count + 1, sizeof(struct fore_transfer_times *));
@@ -156,7 +225,7 @@ static bool compare_with_peers(struct fore_transfers *transfers)
         while (end < count && compare_likeness(&sized[first], &sized[end]) == 0)
             end++;
 
-        compare_with_like(&sized[first], end - first, paces);
+        compare_with_like(&sized[first], end - first, step_count, paces);
     }
 
     free(paces);
@@ -204,13 +273,15 @@ bool fore_transfers_measure(const struct fore_inquiry *inquiry, struct fore_tran
     }
 
     fore_buffer_fini(&list);
-    return is_whole && compare_with_peers(transfers);
+    return is_whole && compare_with_peers(transfers, inquiry->course.count);
 }
 
 void fore_transfers_fini(struct fore_transfers *transfers)
 {
-    for (size_t i = 0; i < transfers->count; i++)
+    for (size_t i = 0; i < transfers->count; i++) {
         free(transfers->items[i].seconds);
+        free(transfers->items[i].due_seconds);
+    }
 
     free(transfers->items);
     *transfers = (struct fore_transfers){0};

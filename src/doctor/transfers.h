@@ -14,12 +14,13 @@ struct fore_transfer_times {
     /* Otherwise the last to come may be a member that was not read, and the times are bounds. */
     bool is_exact;
 
-    double step_bytes;
+    double pace; /* due seconds for each byte */
     double event_bytes;
     double *seconds; /* for each step, or NaN */
 
-    /* In its own better steps; or on its like elsewhere in the job, if that is much less. */
-    double due_seconds;
+    /* For each step: in the better steps with a like load; or at the pace of like circuits elsewhere
+     * in the job, if that is much faster. */
+    double *due_seconds;
     bool is_due_by_peers;
 };
 

@@ -155,8 +155,9 @@ def test_a_bystander_without_files_hides_nothing(tmp_path):
     assert "no record of rank 0" in caveats(diagnosis)
 
 
-def test_a_culprit_without_files_is_not_taken_for_the_network(tmp_path):
-    write_logs(tmp_path, Job(work=on_rank(2, 0.1, range(12, 30))).play())
+@pytest.mark.parametrize("first_step", [0, 12])
+def test_a_culprit_without_files_is_not_taken_for_the_network(tmp_path, first_step):
+    write_logs(tmp_path, Job(work=on_rank(2, 0.1, range(first_step, 30))).play())
     (tmp_path / "rank-2.jsonl").unlink()
     diagnosis = report("doctor", tmp_path)
 
@@ -199,6 +200,20 @@ def test_dumps_without_durations_are_judged_by_arrivals(
 
     assert charges(diagnosis) == expected
     assert caveat in caveats(diagnosis)
+
+
+def test_a_finding_from_dumps_says_what_they_cannot_show(tmp_path):
+    (found,) = report("doctor", write_dumps(tmp_path, Job(data=on_rank(2, 0.1))))["findings"]
+
+    assert "check its clock" in found["advice"]
+    assert "check its loader" in found["advice"]
+
+
+def test_dumps_without_the_culprits_do_not_call_the_job_healthy(tmp_path):
+    write_dumps(tmp_path, Job(work=on_rank(2, 0.1)))
+    (tmp_path / "dump_2.json").unlink()
+
+    assert not report("doctor", tmp_path)["jobs"][0]["judged"]
 
 
 @pytest.mark.parametrize(("usual_seconds", "agreeing"), [(10, 4), (0.011, 0)])

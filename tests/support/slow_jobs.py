@@ -123,3 +123,38 @@ def write_dumps(folder: Path, job: Job, begins_with_barrier=False) -> Path:
         (folder / f"dump_{rank}.json").write_text(json.dumps(dump))
 
     return folder
+
+
+def _message(kind, peer, start, end):
+    return {"kind": kind, "peer": peer, "start": start, "end": end, "bytes": BUCKET_BYTES}
+
+
+def play_pipeline(stages: int, replicas: int, work: Extra, steps=30) -> list[list[dict]]:
+    """One batch goes forward through the stages, and then all ranks meet."""
+    rows = [[] for _ in range(stages * replicas)]
+    began = EPOCH_SECONDS
+
+    for step in range(steps):
+        done = []
+
+        for rank, own in enumerate(rows):
+            time = began
+
+            if rank >= replicas:
+                sender = rank - replicas
+                time = done[sender] + TRANSFER_SECONDS
+                rows[sender].append(_message("send", rank, done[sender], time))
+                own.append(_message("receive", sender, began, time))
+                done[sender] = time
+
+            done.append(time + WORK_SECONDS + work(rank, step))
+
+        ended = max(done) + TRANSFER_SECONDS
+
+        for own, time in zip(rows, done, strict=True):
+            own.append({"kind": "collective", "group": "world", "start": time, "end": ended})
+            own.append({"kind": "step", "step": step, "start": began, "end": ended})
+
+        began = ended
+
+    return rows
