@@ -117,7 +117,8 @@ static void correct_clocks(struct fore_graph *graph, const struct lead *leads, d
 
     for (size_t i = 0; i < graph->track_count; i++) {
         double lead = leads[i].seconds - centre;
-        bool is_off = fabs(lead) > (leads[i].is_confirmed ? AT_ONCE_SECONDS : LATE_SHARE_MAX * step_seconds);
+        bool is_off =
+            fabs(lead) > (leads[i].is_confirmed ? AT_ONCE_SECONDS : LATE_SHARE_MAX * step_seconds);
 
         if (is_off && fabs(lead) < (double)FORE_TIME_MAX_NS / 1e9) {
             shift_clock(graph->tracks[i], lead);

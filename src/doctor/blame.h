@@ -22,4 +22,8 @@ void fore_blame_stages(struct fore_inquiry *inquiry, const struct fore_stages *s
 FORE_MUST_USE enum fore_status fore_blame_network(struct fore_inquiry *inquiry,
                                                   struct fore_error *error);
 
+/* For a stage of several ranks, none of which stands out. */
+void fore_blame_scattered(const struct fore_inquiry *inquiry, const struct fore_stages *stages,
+                          const struct fore_stage *stage, enum fore_measure measure);
+
 #endif

@@ -35,7 +35,8 @@ struct hearing {
 };
 
 /* Its files are missing, or hold no communication. A message's peer may just be unnamed. */
-static bool has_silent_member(const struct fore_graph *graph, const struct fore_transfer_times *times)
+static bool has_silent_member(const struct fore_graph *graph,
+                              const struct fore_transfer_times *times)
 {
     struct fore_members members = fore_graph_members(graph, &times->circuit);
 
@@ -233,7 +234,8 @@ static const struct fore_transfer_times *find_worst_circuit(const struct hearing
         if (times == NULL || !times->is_exact)
             continue;
 
-        double delay = (slowness(hearing, times) - 1) * usual_when_slow(hearing, times->due_seconds);
+        double delay =
+            (slowness(hearing, times) - 1) * usual_when_slow(hearing, times->due_seconds);
 
         if (delay > most) {
             worst = times;
@@ -309,9 +311,10 @@ static void voice_doubt(const struct hearing *hearing)
         return;
 
     hearing->inquiry->is_in_doubt = true;
-    fore_diagnosis_caveat(hearing->inquiry->graph.diagnosis,
-                          "Some operations took long on all ranks that have a record. Either a rank "
-                          "that has none came late to them, or the network was slow.");
+    fore_diagnosis_caveat(
+        hearing->inquiry->graph.diagnosis,
+        "Some operations took long on all ranks that have a record. Either a rank "
+        "that has none came late to them, or the network was slow.");
 }
 
 /* So that the heat map shows whose transfers were slow. */

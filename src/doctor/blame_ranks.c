@@ -23,15 +23,8 @@
 #define FINDINGS_MAX 8
 #define SHORTER_STEPS_SHARE 0.2
 
-/* Any large job has a pause somewhere now and then. Scattered delays must be frequent, or costly.
- */
-#define SCATTERED_FREQUENT_SHARE 0.25
-#define SCATTERED_COSTLY_SHARE 0.06
-#define SCATTERED_HITS_LEAST 3
-
-/* Scripts log, evaluate and save on the first rank, and all ranks start an epoch or collect garbage
- * at about the same time. Such chores may cost this share of the time. */
-#define CHORE_SHARE_MAX 0.05
+/* For a rank with no peer. */
+#define LONE_HITS_LEAST 3
 
 /* So many of the peers' like delays show well enough how common they are. */
 #define WITNESSED_HITS_MAX 4096
@@ -108,19 +101,13 @@ static bool stands_out(const struct hearing *hearing, const struct suspect *susp
                     (double)stage->count / (double)asked;
 
     if (stage->count == 1)
-        return suspect->spell.hit_count >= SCATTERED_HITS_LEAST;
+        return suspect->spell.hit_count >= LONE_HITS_LEAST;
 
     if (hits[side] > 0)
         return chance <
                (suspect->spell.pattern == FORE_PATTERN_PERIODIC ? CHANCE_MAX_ALONE : CHANCE_MAX);
 
     return chance < CHANCE_MAX_ALONE || is_gross(hearing, &suspect->spell);
-}
-
-static bool is_chore(const struct fore_course *course, const struct fore_spell *spell)
-{
-    return spell->pattern == FORE_PATTERN_PERIODIC &&
-           spell->lost_seconds < CHORE_SHARE_MAX * course->total_seconds;
 }
 
 static void note_chore(const struct hearing *hearing, const struct fore_spell *spell)
@@ -181,13 +168,14 @@ static void list_suspects(struct hearing *hearing)
             continue;
 
         if (suspect.track->rank == 0 && hearing->measure != FORE_MEASURE_DATA &&
-            is_chore(course, &suspect.spell))
+            fore_spell_is_chore(course, &suspect.spell))
             note_chore(hearing, &suspect.spell);
         else
             fore_buffer_append(&hearing->suspects, &suspect, sizeof suspect);
     }
 
-    hearing->inquiry->graph.diagnosis->failed |= hearing->suspects.failed || hearing->unplaced.failed;
+    hearing->inquiry->graph.diagnosis->failed |=
+        hearing->suspects.failed || hearing->unplaced.failed;
 }
 
 static bool is_alike(const struct suspect *first, const struct suspect *second)
@@ -325,83 +313,6 @@ static void charge_suspects(struct hearing *hearing)
     }
 }
 
-static size_t count_slowest_ranks(const struct hearing *hearing, const struct fore_spell *spell)
-{
-    const struct fore_stage *stage = hearing->stage;
-    size_t count = 0;
-
-    for (size_t i = 0; i < stage->count; i++) {
-        const double *own = stage->tracks[i]->seconds[hearing->measure];
-        bool was_slowest = false;
-
-        for (size_t step = spell->first; step <= spell->last && !was_slowest; step++)
-            was_slowest = fore_spell_hits(spell, hearing->delays, step) &&
-                          own[step] >= stage->high[hearing->measure][step];
-
-        count += was_slowest;
-    }
-    return count;
-}
-
-static bool is_more_than_pauses(const struct fore_course *course, const struct fore_spell *spell)
-{
-    if (is_chore(course, spell))
-        return false;
-    if (spell->pattern != FORE_PATTERN_SPIKES)
-        return spell->pattern != FORE_PATTERN_NONE && spell->hit_count > SCATTERED_HITS_LEAST;
-
-    return spell->hit_count >= SCATTERED_HITS_LEAST &&
-           ((double)spell->hit_count >= SCATTERED_FREQUENT_SHARE * (double)course->count ||
-            spell->lost_seconds >= SCATTERED_COSTLY_SHARE * course->total_seconds);
-}
-
-static void blame_scattered(const struct hearing *hearing)
-{
-    const struct fore_inquiry *inquiry = hearing->inquiry;
-    const struct fore_measure_words *words = fore_measure_words(hearing->measure);
-    const double *slowest = hearing->stage->high[hearing->measure];
-    double least = fmax(fore_least_delay(&inquiry->course), FORE_SCHEDULING_SECONDS);
-
-    /* A costly batch is as costly in each stage that it passes. */
-    double passes = hearing->measure == FORE_MEASURE_COMPUTE ? (double)hearing->stages->count : 1;
-
-    for (size_t step = 0; step < inquiry->course.count; step++)
-        hearing->delays[step] = (slowest[step] - hearing->baseline[step]) *
-                                fmin(passes, inquiry->course.seconds[step] / slowest[step]);
-
-    struct fore_spell spell = fore_spell_judge(&inquiry->course, hearing->delays, least);
-
-    if (!is_more_than_pauses(&inquiry->course, &spell))
-        return;
-
-    size_t slowest_count = count_slowest_ranks(hearing, &spell);
-    struct fore_curves curves = {words->title_of_slowest, slowest,
-                                 hearing->stage->low[hearing->measure], hearing->baseline,
-                                 hearing->baseline};
-    struct fore_finding *finding =
-        slowest_count > 1 ? fore_charge_open(inquiry, words->scattered_kind, &spell, &curves)
-                          : NULL;
-
-    if (finding == NULL)
-        return;
-
-    fore_buffer_print(&finding->verdict, "%s ", words->scattered);
-    fore_charge_print_when(inquiry, &spell, &finding->verdict);
-    fore_buffer_print(&finding->verdict, ", and no one device is at fault.");
-
-    fore_buffer_print(
-        &finding->evidence,
-        "In %zu of %zu steps, the slowest rank spent about %s %s, against %s for the middle one. "
-        "%zu different ranks were the slowest, of %zu with the same work.",
-        spell.hit_count, inquiry->course.count,
-        fore_phrase_seconds(fore_charge_usual(inquiry, &spell, hearing->delays, slowest)).text,
-        words->activity,
-        fore_phrase_seconds(fore_charge_usual(inquiry, &spell, hearing->delays, hearing->baseline))
-            .text,
-        slowest_count, hearing->stage->count);
-    fore_buffer_print(&finding->advice, "%s", words->advice_for_scattered);
-}
-
 static double shorter_steps_seconds(const struct fore_course *course, const double *seconds)
 {
     memcpy(course->scratch, seconds, course->count * sizeof *seconds);
@@ -436,7 +347,7 @@ static void hear_peers(struct hearing *hearing)
     if (hearing->unplaced.length > 0)
         note_unplaced(hearing);
     else if (hearing->suspects.length == 0 && hearing->stage->count > 1)
-        blame_scattered(hearing);
+        fore_blame_scattered(hearing->inquiry, hearing->stages, hearing->stage, hearing->measure);
 }
 
 static void hear_stage(struct fore_inquiry *inquiry, const struct fore_stages *stages,

@@ -133,8 +133,8 @@ void fore_charge_corroborate(const struct fore_inquiry *inquiry, struct fore_fin
     if (searched > 0) {
         finding->weight *= 1 - WEIGHT_OF_WITNESS * (1 - (double)agreeing / (double)searched);
         fore_buffer_print(&finding->evidence,
-                          " The waits lead there in %zu of the %zu such steps that were traced.",
-                          agreeing, searched);
+                          " The waits lead there in %zu of the %zu such %s traced.", agreeing,
+                          searched, searched == 1 ? "step that was" : "steps that were");
     }
 
     if (!isnan(spell->correlation)) {

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "doctor/arrivals.h"
 #include "doctor/blame.h"
 #include "doctor/charge.h"
@@ -31,13 +32,14 @@ static size_t finding_count(const struct fore_inquiry *inquiry)
     return FORE_ITEM_COUNT(inquiry->graph.diagnosis->findings, struct fore_finding);
 }
 
-static bool has_timed_work(const struct fore_graph *graph, const struct fore_track *track)
+static size_t timed_step_count(const struct fore_graph *graph, const struct fore_track *track)
 {
-    for (size_t step = 0; step < graph->step_count; step++) {
-        if (!isnan(track->seconds[FORE_MEASURE_COMPUTE][step]))
-            return true;
-    }
-    return false;
+    size_t count = 0;
+
+    for (size_t step = 0; step < graph->step_count; step++)
+        count += isnan(track->seconds[FORE_MEASURE_COMPUTE][step]) ? 0 : 1;
+
+    return count;
 }
 
 static void doubt_unless_compared(struct fore_inquiry *inquiry)
@@ -46,7 +48,16 @@ static void doubt_unless_compared(struct fore_inquiry *inquiry)
     size_t timed_count = 0;
 
     for (size_t i = 0; i < graph->track_count; i++)
-        timed_count += has_timed_work(graph, graph->tracks[i]);
+        timed_count += timed_step_count(graph, graph->tracks[i]) >=
+                       fore_min(STEPS_LEAST, graph->step_count / 2);
+
+    /* The others may have waited for one whose record ends too soon. */
+    if (timed_count >= 2 && timed_count < graph->track_count) {
+        inquiry->is_in_doubt = true;
+        fore_diagnosis_caveat(graph->diagnosis,
+                              "%s: only %zu of the %zu ranks that were read show enough steps.",
+                              fore_job_name(graph->job), timed_count, graph->track_count);
+    }
 
     /* With no durations, nothing shows a wait for a rank that has no record. */
     if (fore_arrivals_are_needed(graph->pacesetter))

@@ -38,9 +38,9 @@ static double gap_at(const struct turn *turn, size_t place)
     if (place == 0)
         return turn->length_seconds - fore_seconds_between(turn->events[0].start_ns, turn->end_ns);
 
-    return fmax(0, fore_seconds_between(turn->events[place - 1].end_ns,
-                                        place < turn->count ? turn->events[place].start_ns
-                                                            : turn->end_ns));
+    return fmax(
+        0, fore_seconds_between(turn->events[place - 1].end_ns,
+                                place < turn->count ? turn->events[place].start_ns : turn->end_ns));
 }
 
 /* A pipeline's messages hold a rank up, so its waits do add up. */
@@ -56,8 +56,7 @@ static bool could_overlap(const struct turn *turn, const struct turn *middle)
     return true;
 }
 
-static double proven_excess(const struct turn *turn, const struct turn *middle,
-                            double middle_seconds)
+static double proven_excess(const struct turn *turn, const struct turn *middle)
 {
     double storage_lag = fmax(0, turn->storage_seconds - middle->storage_seconds);
     double largest_lag = 0;
@@ -72,9 +71,10 @@ static double proven_excess(const struct turn *turn, const struct turn *middle,
         largest_lag = fmax(largest_lag, fore_event_seconds(&middle->events[i]) -
                                             fore_event_seconds(&turn->events[i]));
 
-    double slowness = (gap_at(turn, longest) - storage_lag) / gap_at(middle, longest);
+    double own_gap = gap_at(turn, longest) - storage_lag;
+    double lost_share = own_gap > 0 ? 1 - gap_at(middle, longest) / own_gap : 0;
 
-    return fmax(0, fmax(largest_lag - storage_lag, (slowness - 1) * middle_seconds));
+    return fmax(0, fmax(largest_lag - storage_lag, lost_share * turn->length_seconds));
 }
 
 void fore_overlap_discount(struct fore_track *const *peers, size_t count, size_t step,
@@ -93,7 +93,7 @@ void fore_overlap_discount(struct fore_track *const *peers, size_t count, size_t
         struct turn turn = turn_of(peers[i], step);
 
         if (excess > 0 && !peers[i]->gives_computation && could_overlap(&turn, &middle)) {
-            double unproven = fmax(0, excess - proven_excess(&turn, &middle, middle_seconds));
+            double unproven = fmax(0, excess - proven_excess(&turn, &middle));
 
             seconds[FORE_MEASURE_COMPUTE][step] -= unproven;
             seconds[FORE_MEASURE_OWN][step] -= unproven;

@@ -12,6 +12,7 @@
 #define LEAST_SHARE_OF_STEP 0.08
 #define LEAST_DELAY_SECONDS 0.005
 #define LEAST_SHARE_LOST 0.01
+#define CHORE_SHARE_MAX 0.05
 
 /* Of the distance between two normal values, in deviations. */
 #define LOWER_QUARTILE_OF_DIFFERENCES 0.45
@@ -257,6 +258,12 @@ struct fore_spell fore_spell_judge(const struct fore_course *course, const doubl
         spell.pattern = FORE_PATTERN_NONE;
 
     return spell;
+}
+
+bool fore_spell_is_chore(const struct fore_course *course, const struct fore_spell *spell)
+{
+    return spell->pattern == FORE_PATTERN_PERIODIC &&
+           spell->lost_seconds < CHORE_SHARE_MAX * course->total_seconds;
 }
 
 static double log_factorial(size_t value)

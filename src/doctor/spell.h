@@ -54,6 +54,10 @@ static inline bool fore_spell_is_steady(const struct fore_spell *spell)
     return spell->pattern == FORE_PATTERN_LASTING || spell->pattern == FORE_PATTERN_THROUGHOUT;
 }
 
+/* Scripts log, evaluate, save, collect garbage and start epochs at equal distances. This says that
+ * the delays keep a period, and cost no more than such things may. */
+bool fore_spell_is_chore(const struct fore_course *course, const struct fore_spell *spell);
+
 /* The chance that, of all such hits falling at random on so many ranks, one rank gets so many. */
 double fore_chance_of_hits(size_t hits, size_t all_hits, size_t rank_count);
 

@@ -19,6 +19,9 @@
 
 #define SIZES_PER_DOUBLING 4
 
+/* A circuit takes memory for every step, so one that is seldom used is passed over. */
+#define STEPS_PER_EVENT_MAX 64
+
 /* What a circuit moves in one step. */
 struct load {
     size_t step;
@@ -240,7 +243,8 @@ static void list_chains(const struct fore_graph *graph, struct fore_buffer *chai
         for (size_t j = 0; j < graph->tracks[i]->chain_count; j++) {
             const struct fore_chain *chain = &graph->tracks[i]->chains[j];
 
-            if (fore_graph_members(graph, &chain->circuit).count > 1)
+            if (fore_graph_members(graph, &chain->circuit).count > 1 &&
+                chain->count >= graph->step_count / STEPS_PER_EVENT_MAX)
                 fore_buffer_append(chains, &chain, sizeof(const struct fore_chain *));
         }
     }

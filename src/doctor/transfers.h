@@ -18,8 +18,8 @@ struct fore_transfer_times {
     double event_bytes;
     double *seconds; /* for each step, or NaN */
 
-    /* For each step: in the better steps with a like load; or at the pace of like circuits elsewhere
-     * in the job, if that is much faster. */
+    /* For each step: in the better steps with a like load; or at the pace of like circuits
+     * elsewhere in the job, if that is much faster. */
     double *due_seconds;
     bool is_due_by_peers;
 };

@@ -8,6 +8,7 @@ from support.slow_jobs import (
     nothing,
     on_rank,
     play_pipeline,
+    play_sharded,
     write_dumps,
     write_logs,
 )
@@ -48,6 +49,11 @@ def test_a_lag_counts_once_however_many_buckets_wait_for_it(tmp_path, logs, expe
         assert found["lost_seconds"] == pytest.approx(29 * 0.3, rel=0.15)
 
 
+@pytest.mark.parametrize(("pace", "expected"), [(1.02, []), (1.3, [("compute", [2])])])
+def test_prefetching_does_not_magnify_a_small_difference(tmp_path, pace, expected):
+    assert charges(examine(tmp_path, play_sharded([1, 1.001, pace, 1]))) == expected
+
+
 @pytest.mark.parametrize(("slow_from", "expected"), [(60, []), (30, [("network", [])])])
 def test_steps_that_move_more_may_take_longer(tmp_path, slow_from, expected):
     """Gradients are accumulated over four steps, and the others reduce only the loss."""
@@ -64,16 +70,20 @@ def test_steps_that_move_more_may_take_longer(tmp_path, slow_from, expected):
 
 @pytest.mark.parametrize("chore", ["work", "checkpoint"])
 def test_the_first_ranks_chores_are_only_remarked_on(tmp_path, chore):
-    diagnosis = examine(tmp_path, Job(steps=60, **{chore: on_rank(0, 0.06, range(0, 60, 10))}).play())
+    diagnosis = examine(
+        tmp_path, Job(steps=60, **{chore: on_rank(0, 0.06, range(0, 60, 10))}).play()
+    )
 
     assert diagnosis["findings"] == []
     assert "Every 10 steps, rank 0" in caveats(diagnosis)
 
 
 def test_epochs_that_start_unevenly_are_no_fault(tmp_path):
-    job = Job(steps=100, data=lambda rank, step: (step % 20 == 1) * 0.05 * ((rank + step // 20) % 4))
+    job = Job(
+        steps=100, data=lambda rank, step: (step % 20 == 1) * 0.05 * ((rank + step // 20) % 4)
+    )
 
-    assert "Now one rank" not in examine(tmp_path, job.play())["verdict"]
+    assert examine(tmp_path, job.play())["findings"] == []
 
 
 def test_a_ring_is_not_taken_for_a_pipeline(tmp_path):

@@ -177,6 +177,15 @@ def test_a_log_that_is_cut_short_still_counts(tmp_path, cut):
     assert path.name in caveats(diagnosis)
 
 
+def test_a_culprit_whose_log_ends_at_once_does_not_make_the_job_healthy(tmp_path):
+    logs = Job(work=on_rank(2, 0.1)).play()
+    logs[2] = logs[2][:3]
+    diagnosis = report("doctor", write_logs(tmp_path, logs))
+
+    assert not diagnosis["jobs"][0]["judged"]
+    assert "only 3 of the 4 ranks" in caveats(diagnosis)
+
+
 def test_one_rank_of_many_is_too_little(tmp_path):
     write_logs(tmp_path, Job().play())
 

@@ -1,5 +1,6 @@
 /* Examines any operation log for slow ranks, and writes the reports. So that logs can stand in for
- * other sources, `label` 1 takes an operation's duration away, and a `~` makes the job a timeline. */
+ * other sources, `label` 1 takes an operation's duration away, and a `~` makes the job a timeline.
+ */
 
 #include "fuzz/fuzz.h"
 

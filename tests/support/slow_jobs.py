@@ -158,3 +158,29 @@ def play_pipeline(stages: int, replicas: int, work: Extra, steps=30) -> list[lis
         began = ended
 
     return rows
+
+
+def play_sharded(paces: list[float], layers=12, steps=10) -> list[list[dict]]:
+    """Each layer's weights are gathered on a stream of their own while the one before computes."""
+    rows = [[] for _ in paces]
+    times = [0.0 for _ in paces]
+    gathered = 0.0
+
+    for step in range(steps):
+        began = times
+
+        for _ in range(layers):
+            times = [max(time, gathered) for time in times]
+            gathered = max(times) + TRANSFER_SECONDS / 5
+
+            for own, time in zip(rows, times, strict=True):
+                own.append({"kind": "collective", "group": "world", "start": time, "end": gathered})
+
+            times = [time + 0.05 * pace for time, pace in zip(times, paces, strict=True)]
+
+        times = [max(time, gathered) + 0.1 * pace for time, pace in zip(times, paces, strict=True)]
+
+        for own, start, end in zip(rows, began, times, strict=True):
+            own.append({"kind": "step", "step": step, "start": start, "end": end})
+
+    return rows
