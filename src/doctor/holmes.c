@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "doctor/arrivals.h"
 #include "doctor/blame.h"
 #include "doctor/charge.h"
@@ -48,8 +47,7 @@ static void doubt_unless_compared(struct fore_inquiry *inquiry)
     size_t timed_count = 0;
 
     for (size_t i = 0; i < graph->track_count; i++)
-        timed_count += timed_step_count(graph, graph->tracks[i]) >=
-                       fore_min(STEPS_LEAST, graph->step_count / 2);
+        timed_count += timed_step_count(graph, graph->tracks[i]) >= STEPS_LEAST;
 
     /* The others may have waited for one whose record ends too soon. */
     if (timed_count >= 2 && timed_count < graph->track_count) {

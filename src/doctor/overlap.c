@@ -46,7 +46,7 @@ static double gap_at(const struct turn *turn, size_t place)
 /* A pipeline's messages hold a rank up, so its waits do add up. */
 static bool could_overlap(const struct turn *turn, const struct turn *middle)
 {
-    if (turn->count != middle->count || turn->count < 2)
+    if (middle->count < 2 || turn->count != middle->count)
         return false;
 
     for (size_t i = 0; i < turn->count; i++) {
@@ -86,6 +86,9 @@ void fore_overlap_discount(struct fore_track *const *peers, size_t count, size_t
         if (peers[i]->seconds[FORE_MEASURE_COMPUTE][step] == middle_seconds)
             middle = turn_of(peers[i], step);
     }
+
+    if (middle.events == NULL)
+        return;
 
     for (size_t i = 0; i < count; i++) {
         double *const *seconds = peers[i]->seconds;

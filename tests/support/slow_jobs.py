@@ -160,7 +160,7 @@ def play_pipeline(stages: int, replicas: int, work: Extra, steps=30) -> list[lis
     return rows
 
 
-def play_sharded(paces: list[float], layers=12, steps=10) -> list[list[dict]]:
+def play_sharded(paces: list[float], layers=24, steps=10) -> list[list[dict]]:
     """Each layer's weights are gathered on a stream of their own while the one before computes."""
     rows = [[] for _ in paces]
     times = [0.0 for _ in paces]
