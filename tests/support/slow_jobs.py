@@ -161,7 +161,8 @@ def play_pipeline(stages: int, replicas: int, work: Extra, steps=30) -> list[lis
 
 
 def play_sharded(paces: list[float], layers=24, steps=10) -> list[list[dict]]:
-    """Each layer's weights are gathered on a stream of their own while the one before computes."""
+    """Each layer's weights are gathered on a stream of their own while the one before computes.
+    The optimizer waits for the gradients' reduction."""
     rows = [[] for _ in paces]
     times = [0.0 for _ in paces]
     gathered = 0.0
@@ -169,14 +170,14 @@ def play_sharded(paces: list[float], layers=24, steps=10) -> list[list[dict]]:
     for step in range(steps):
         began = times
 
-        for _ in range(layers):
+        for layer_seconds in [0.05] * layers + [0]:
             times = [max(time, gathered) for time in times]
             gathered = max(times) + TRANSFER_SECONDS / 5
 
             for own, time in zip(rows, times, strict=True):
                 own.append({"kind": "collective", "group": "world", "start": time, "end": gathered})
 
-            times = [time + 0.05 * pace for time, pace in zip(times, paces, strict=True)]
+            times = [time + layer_seconds * pace for time, pace in zip(times, paces, strict=True)]
 
         times = [max(time, gathered) + 0.1 * pace for time, pace in zip(times, paces, strict=True)]
 
