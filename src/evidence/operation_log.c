@@ -25,6 +25,7 @@ struct log {
     uint32_t only_rank;
     uint32_t usual_rank; /* of rows that name none */
     int64_t version;
+    struct fore_ending ending; /* the latest */
     struct fore_buffer members;
     size_t member_count;
 };
@@ -102,6 +103,7 @@ static bool take_rank(struct log *log)
 
     fore_job_builder_rank(log->builder, rank, word_in(log, FORE_LOG_MACHINE));
     fore_job_builder_ending(log->builder, rank, &ending);
+    fore_ending_keep_later(&log->ending, &ending);
     fore_job_builder_world_size(log->builder, (uint64_t)world_size);
     return true;
 }
@@ -198,11 +200,20 @@ static enum fore_status take_rows(struct log *log, struct fore_log_rows *rows, c
     struct fore_error first_fault;
     uint64_t fault_count = 0;
     enum fore_log_outcome outcome;
+    bool ends_torn = false;
 
     while (log->version <= FORE_OPERATION_LOG_VERSION && !log->builder->failed &&
            (outcome = fore_log_rows_next(rows, error)) != FORE_LOG_ENDED) {
+        ends_torn = outcome == FORE_LOG_BAD_ROW;
+
         if ((outcome == FORE_LOG_BAD_ROW || !take_row(log)) && fault_count++ == 0)
             fore_error_format(&first_fault, "line %" PRIu64 ": %s", rows->line, error->message);
+    }
+
+    /* Or else the rank would seem to have fallen silent. */
+    if ((ends_torn || rows->status != FORE_OK) && log->only_rank != FORE_NO_RANK) {
+        log->ending.is_lost = true;
+        fore_job_builder_ending(log->builder, log->only_rank, &log->ending);
     }
 
     if (fault_count == 1)

@@ -290,3 +290,12 @@ def test_a_rank_that_froze_inside_a_collective(tmp_path):
     logs = logs_of(played, 20) | {1: log_of(1, played[1], 0.1)}
 
     assert hang_in(write_logs(tmp_path, logs))["ranks"] == [1]
+
+
+def test_a_log_that_is_cut_short_is_no_culprit(tmp_path):
+    path = write_logs(tmp_path, logs_of(stopped(5), 90)) / "rank-2.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[:20])[:-9])
+
+    assert hang_in(tmp_path)["ranks"] == [5]
+    assert "records of rank 2 are missing or damaged" in str(report("doctor", tmp_path)["caveats"])
