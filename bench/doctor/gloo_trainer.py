@@ -28,6 +28,7 @@ from bench.doctor.gloo_cases import (
 
 FORWARD_SHARE = 1 / 3
 COST_WARM_STEPS = 2
+COST_CLOCKS = (time.perf_counter, time.process_time, time.thread_time)
 
 
 @dataclass(frozen=True)
@@ -190,17 +191,20 @@ def train(seat: Seat) -> None:
     dist.barrier()
 
 
-def time_steps(trainer: Trainer, steps: int) -> tuple[float, float]:
-    """A step's mean seconds, by the clock and of this process's CPU."""
+def time_steps(trainer: Trainer, steps: int, seed: str) -> tuple[float, ...]:
+    """A step's mean seconds by each of COST_CLOCKS. One seed gives the same sleeps and metrics."""
+    trainer.chance.seed(seed)
+    trainer.step = 0
+
     for _ in range(COST_WARM_STEPS):
         trainer.train_step()
 
-    began, cpu_began = time.perf_counter(), time.process_time()
+    began = [clock() for clock in COST_CLOCKS]
 
     for _ in range(steps):
         trainer.train_step()
 
-    return (time.perf_counter() - began) / steps, (time.process_time() - cpu_began) / steps
+    return tuple((clock() - then) / steps for clock, then in zip(COST_CLOCKS, began, strict=True))
 
 
 def time_recorder(seat: Seat, pairs: int, steps: int) -> None:
@@ -211,7 +215,7 @@ def time_recorder(seat: Seat, pairs: int, steps: int) -> None:
     for pair in range(pairs):
         for is_recorded in (False, True) if pair % 2 else (True, False):
             recorder = ff.record(seat.folder / "trace") if is_recorded else None
-            times[is_recorded].append(time_steps(trainer, steps))
+            times[is_recorded].append(time_steps(trainer, steps, f"{pair} {seat.rank}"))
 
             if recorder is not None:
                 recorder.close()

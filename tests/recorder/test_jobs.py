@@ -1,14 +1,19 @@
 """The recorder in real Gloo jobs."""
 
+import ctypes
 import datetime
+import os
 import signal
+import sys
 import time
+import types
 from decimal import Decimal
 
 import forefeed as ff
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
 from forefeed.recording.endings import Endings
 from forefeed.torch import Checkpointer, Loader
 from support.command import report
@@ -112,16 +117,20 @@ def pass_messages(folder, has_result_futures):
             assert dist.recv(message, group=ends) == 2
             dist.irecv(message[:2], 1).wait()
         elif rank == 1:
-            dist.isend(message[:2], 0).wait()
+            dist.group.WORLD.send(tensors=[message[:2]], dstRank=0, tag=0).wait()
         else:
             time.sleep(0.05)
             dist.send(message + 1, 0, group=ends)
             dist.send(message + 2, 0, group=ends)
 
         with torch.inference_mode():
-            dist.all_reduce(message, async_op=True).wait()
+            dist.all_reduce(message, async_op=True).get_future().wait()
+
+        # C++ launches this one, and waits for it.
+        functional.all_reduce(message, "sum", dist.group.WORLD).wait()
 
         dist.all_reduce(torch.empty(3, device="meta"))
+        dist.isend(torch.empty(3, device="meta"), (rank + 1) % 3)
         dist.monitored_barrier()
 
     return message.tolist()
@@ -134,7 +143,7 @@ def test_messages_pair_up_by_global_rank(tmp_path, has_result_futures):
     [run] = runs_in(tmp_path)
     logs = [operations_of(run, rank, *COMMUNICATION) for rank in range(3)]
     described = [columns(log, "kind", "group", "sequence", "peer", "bytes") for log in logs]
-    together = [("collective", "0", 0, None, 20), ("collective", "0", 1, None, None)]
+    together = [("collective", "0", n, None, size) for n, size in enumerate((20, 20, None))]
 
     assert described == [
         [
@@ -146,6 +155,8 @@ def test_messages_pair_up_by_global_rank(tmp_path, has_result_futures):
         [("send", "0", 0, 0, 8), *together],
         [("send", "1", 0, 0, 20), ("send", "1", 1, 0, 20), *together],
     ]
+
+    assert all("end" in row for log in logs for row in log)
 
     # An end is when the operation ended, and not when it had been launched.
     clock_error = Decimal("0.01")
@@ -194,6 +205,46 @@ def test_failures_and_hangs_stay_unfinished_and_outlast_a_kill(tmp_path):
     assert len(runs_in(tmp_path / "trace")) == 1
 
 
+class Lingering:
+    """Lets the other rank go on when Python is far into its exit, and stays until that is done."""
+
+    def __init__(self, folder):
+        self.exiting, self.reduced = str(folder / "exiting"), str(folder / "reduced")
+
+    def __del__(self, make=os.mkdir, exists=os.access, sleep=time.sleep):
+        make(self.exiting)
+
+        while not exists(self.reduced, 0):
+            sleep(0.01)
+        sleep(0.1)
+
+
+def exit_with_a_collective_pending(folder):
+    total = torch.ones(1)
+
+    if dist.get_rank() == 1:
+        wait_until((folder / "exiting").exists)
+        dist.all_reduce(total)
+        (folder / "reduced").touch()
+        return
+
+    ff.record(folder / "trace")
+    work = dist.all_reduce(total, async_op=True)
+
+    sys.modules["lingering"] = types.ModuleType("lingering")
+    sys.modules["lingering"].guest = Lingering(folder)
+
+    # As a script ends. A rank of `multiprocessing` would skip the interpreter's exit.
+    ctypes.pythonapi.Py_Exit(3 if work else 0)
+
+
+def test_a_collective_that_ends_while_python_exits_leaves_the_exit_code(tmp_path):
+    with Job(2, exit_with_a_collective_pending, tmp_path) as job:
+        endings = job.endings()
+
+    assert [(ending.exit_code, ending.failure) for ending in endings] == [(3, ""), (0, "")]
+
+
 def train_with_a_slow_rank(folder):
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 4))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -216,7 +267,7 @@ def test_the_doctor_names_the_rank_whose_data_is_late(tmp_path):
 
 
 def communicate_with_broken_recorder(folder):
-    Endings.follow = None
+    Endings.after_own_wait = Endings.with_future = lambda *_: 1 / 0
     total = torch.ones(1)
 
     with (

@@ -15,27 +15,34 @@ SHAPES = {"data parallel": (1, 4), "pipeline": (2, 2)}
 # The cost is for each operation, so its share depends on the step.
 SLEEPS_SECONDS = (STEP_SECONDS, 0.25)
 
+# The places of the trainer's COST_CLOCKS.
+WALL, PROCESS, THREAD = range(3)
+
 # A stretch holds several of the recorder's writes.
 PAIRS, STRETCH_SECONDS = 10, 2
 QUICK_PAIRS, QUICK_STRETCH_SECONDS = 1, 0.5
 
 METHOD = (
     "The healthy jobs of 4 ranks, with a SLEEP in the place of an accelerator. In one job, "
-    "stretches with and without the recorder take turns. A reading compares the mean steps of a "
-    "pair, and the note has the CPU time that is added in each rank, on all of its threads."
+    "stretches with and without the recorder take turns, and both of a pair have the same sleeps. "
+    "A reading compares their mean steps. The note has the CPU time that is added in each rank, "
+    "on all of its threads and on the trainer's alone, which other load disturbs far less."
 )
 
 
-def readings_of(ranks: list[dict[bool, list[tuple[float, float]]]]) -> list[Reading]:
+def readings_of(ranks: list[dict[bool, list[tuple[float, ...]]]]) -> list[Reading]:
     def mean(is_recorded: bool, pair: int, clock: int) -> float:
         return statistics.mean(times[is_recorded][pair][clock] for times in ranks)
 
-    pairs = range(len(ranks[0][True]))
-    step = statistics.median(mean(False, pair, 0) for pair in pairs)
-    cpu = statistics.median(mean(True, pair, 1) - mean(False, pair, 1) for pair in pairs)
-    note = f"{cpu * 1000:.2f} ms of CPU in a step of {step * 1000:.0f} ms"
+    def added_ms(clock: int) -> float:
+        return 1000 * statistics.median(mean(True, p, clock) - mean(False, p, clock) for p in pairs)
 
-    return [Reading(mean(True, pair, 0) / mean(False, pair, 0) - 1, note) for pair in pairs]
+    pairs = range(len(ranks[0][True]))
+    step_ms = 1000 * statistics.median(mean(False, pair, WALL) for pair in pairs)
+    cpu = f"{added_ms(PROCESS):.2f} ms of CPU, {added_ms(THREAD):.2f} the trainer's"
+    note = f"{cpu}, in a step of {step_ms:.0f} ms"
+
+    return [Reading(mean(True, pair, WALL) / mean(False, pair, WALL) - 1, note) for pair in pairs]
 
 
 def measure(cluster: gloo_jobs.Cluster, name: str, sleep_seconds: float, is_quick: bool) -> Line:

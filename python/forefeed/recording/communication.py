@@ -1,77 +1,62 @@
-"""Sees every collective, send and receive, whether Python or C++ launches it: all pass PyTorch's
-dispatcher, where a kernel of ours hands them on unchanged. Its own failures only end the watch."""
+"""Sees collectives, sends and receives, and hands them on unchanged. C++ launches collectives too,
+so those are met in PyTorch's dispatcher. Messages are met in Python, which costs far less. Its own
+failures only end the watch."""
 
 import collections
 import contextlib
-import functools
-import itertools
-import os
+import sys
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 import torch.distributed as dist
+from torch._subclasses import FakeTensor
 
 from forefeed.recording.endings import Endings
 from forefeed.recording.gpu_times import GpuTimes
 from forefeed.recording.operations import Group, Operation, Operations
-from forefeed.recording.patches import uncompiled
+from forefeed.recording.patches import patched, uncompiled
 
 # The last stop before a device's own kernel. Every call passes it, and c10d puts nothing there.
 _KEY = "BackendSelect"
 
 # An operation, and what is to be called with it and its Work.
-_Launch: TypeAlias = tuple[Operation, Callable[[Operation, Any], None]]
+_Follow: TypeAlias = Callable[[Operation, Any], None]
+_Launch: TypeAlias = tuple[Operation, _Follow]
 
-
-class _Operator(NamedTuple):
-    """`payload` is the place of the argument whose bytes count. A peer follows the group."""
-
-    name: str
-    payload: int = 0
-    kind: str = "collective"
-
-
-_OPERATORS = {
-    "allreduce_": _Operator("all_reduce"),
-    "allreduce_coalesced_": _Operator("all_reduce"),
-    "allgather_": _Operator("all_gather", 1),
-    "_allgather_base_": _Operator("all_gather", 1),
-    "allgather_coalesced_": _Operator("all_gather", 1),
-    "allgather_into_tensor_coalesced_": _Operator("all_gather", 1),
-    "reduce_scatter_": _Operator("reduce_scatter", 1),
-    "_reduce_scatter_base_": _Operator("reduce_scatter", 1),
-    "reduce_scatter_tensor_coalesced_": _Operator("reduce_scatter", 1),
-    "alltoall_": _Operator("all_to_all", 1),
-    "alltoall_base_": _Operator("all_to_all", 1),
-    "broadcast_": _Operator("broadcast"),
-    "reduce_": _Operator("reduce"),
-    "gather_": _Operator("gather", 1),
-    "gather_into_tensor_": _Operator("gather", 1),
-    "scatter_": _Operator("scatter"),
-    "barrier": _Operator("barrier"),
-    "monitored_barrier_": _Operator("barrier"),
-    "send": _Operator("send", kind="send"),
-    "recv_": _Operator("receive", kind="receive"),
-    "recv_any_source_": _Operator("receive_any", kind="receive"),
+# Each operator's name in the log, and the place of the argument whose bytes count.
+_COLLECTIVES = {
+    "allreduce_": ("all_reduce", 0),
+    "allreduce_coalesced_": ("all_reduce", 0),
+    "allgather_": ("all_gather", 1),
+    "_allgather_base_": ("all_gather", 1),
+    "allgather_coalesced_": ("all_gather", 1),
+    "allgather_into_tensor_coalesced_": ("all_gather", 1),
+    "reduce_scatter_": ("reduce_scatter", 1),
+    "_reduce_scatter_base_": ("reduce_scatter", 1),
+    "reduce_scatter_tensor_coalesced_": ("reduce_scatter", 1),
+    "alltoall_": ("all_to_all", 1),
+    "alltoall_base_": ("all_to_all", 1),
+    "broadcast_": ("broadcast", 0),
+    "reduce_": ("reduce", 0),
+    "gather_": ("gather", 1),
+    "gather_into_tensor_": ("gather", 1),
+    "scatter_": ("scatter", 0),
+    "barrier": ("barrier", 0),
+    "monitored_barrier_": ("barrier", 0),
 }
 
+# Each method of ProcessGroup, with its kind and its name in the log.
+_MESSAGES = {
+    "send": ("send", "send"),
+    "recv": ("receive", "receive"),
+    "recv_anysource": ("receive", "receive_any"),
+}
 
-class _Counts:
-    """Numbers a group's collectives, and its messages to and from each peer."""
-
-    def __init__(self, group: Group, is_on_host: bool) -> None:
-        self.group = group
-        self.is_on_host = is_on_host
-        self._next: dict[object, itertools.count[int]] = collections.defaultdict(itertools.count)
-
-    def number(self, operation: Operation, peer_in_group: int | None = None) -> None:
-        if peer_in_group is not None:
-            operation.peer = self.group.members[peer_in_group]
-
-        operation.sequence = next(self._next[operation.kind, operation.peer])
+# Its functions call `wait` unless `async_op` is set.
+_WAITING_MODULE = "torch.distributed.distributed_c10d"
 
 
 class Communication:
@@ -80,102 +65,150 @@ class Communication:
     ) -> None:
         self._operations = operations
         self._on_new_group = on_new_group
-        self._process = os.getpid()
         self._is_watching = True
 
-        self._groups: weakref.WeakKeyDictionary[Any, _Counts] = weakref.WeakKeyDictionary()
+        self._groups: dict[weakref.ref[Any], Group] = {}
         self._uses_of_name: collections.Counter[str] = collections.Counter()
-        self._endings = Endings(undo)
+        self._endings = Endings()
         self._gpu = GpuTimes(operations)
 
         try:
-            self._register_kernels(undo)
+            self._endings.watch_waits(undo)
+            self._watch_collectives(undo)
+
+            for method, (kind, name) in _MESSAGES.items():
+                self._watch_messages(method, kind, name, undo)
         except Exception as error:
             self._give_up(error)
 
     def collect(self, is_last: bool) -> None:
         self._gpu.collect(is_last)
 
-        if is_last:
-            self._endings.await_callbacks()
+    def stop(self) -> None:
+        self._is_watching = False
 
-    def _register_kernels(self, undo: contextlib.ExitStack) -> None:
+    def close(self) -> None:
+        self.stop()
+        self._endings.close()
+
+    def _watch_collectives(self, undo: contextlib.ExitStack) -> None:
         library: Any = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
         undo.callback(library._destroy)
 
-        for name, operator in _OPERATORS.items():
-            if hasattr(torch.ops.c10d, name):
-                kernel = self._kernel_for(getattr(torch.ops.c10d, name).default, operator)
-                library.impl(name, uncompiled(kernel), _KEY, with_keyset=True)
+        for operator, (name, payload) in _COLLECTIVES.items():
+            if hasattr(torch.ops.c10d, operator):
+                kernel = self._kernel_for(getattr(torch.ops.c10d, operator).default, name, payload)
+                library.impl(operator, uncompiled(kernel), _KEY, with_keyset=True)
 
-    def _kernel_for(self, overload: Any, operator: _Operator) -> Callable[..., Any]:
+    def _kernel_for(self, overload: Any, name: str, payload: int) -> Callable[..., Any]:
         hand_on = overload.redispatch
         later_keys = torch._C._dispatch_keyset_full_after(getattr(torch._C.DispatchKey, _KEY))
-        group_place = [each.name for each in overload._schema.arguments].index("process_group")
+        unbox_group, unbox_work = dist.ProcessGroup.unbox, dist.Work.unbox
+
+        # An argument at its default is left out, and older versions have no `async_op`.
+        places = {each.name: place for place, each in enumerate(overload._schema.arguments)}
+        group_place, async_place = places["process_group"], places.get("async_op", len(places))
 
         def kernel(keys: Any, *given: Any, **named: Any) -> Any:
             launch = None
+            follow: _Follow
 
-            if self._is_watching and os.getpid() == self._process:
+            if self._is_watching:
                 try:
-                    launch = self._begin(operator, given, group_place)
+                    is_awaited = (
+                        len(given) > async_place
+                        and not given[async_place]
+                        and _is_called_by_a_waiter()
+                    )
+                    follow = self._endings.after_wait if is_awaited else self._endings.with_future
+                    group = unbox_group(given[group_place])
+                    launch = self._begin("collective", name, group, given[payload], None, follow)
                 except Exception as error:
                     self._give_up(error)
 
             result = hand_on(keys & later_keys, *given, **named)
 
             if launch is not None:
-                self._follow(launch, result)
+                operation, follow = launch
+
+                try:
+                    boxed = result[-1] if type(result) is tuple else result
+                    follow(operation, None if boxed is None else unbox_work(boxed))
+                except Exception as error:
+                    self._give_up(error, operation)
+
             return result
 
         return kernel
 
-    def _begin(
-        self, operator: _Operator, given: tuple[Any, ...], group_place: int
-    ) -> _Launch | None:
-        tensors = _flattened(given[operator.payload])
-        counts = self._counts_of(dist.ProcessGroup.unbox(given[group_place]))
+    def _watch_messages(
+        self, method: str, kind: str, name: str, undo: contextlib.ExitStack
+    ) -> None:
+        original = getattr(dist.ProcessGroup, method)
+        after_wait = self._endings.after_own_wait
+        has_peer = name != "receive_any"
 
-        if counts is None or (tensors and tensors[0].is_meta):
+        def launch_message(group: Any, *given: Any, **named: Any) -> Any:
+            launch = None
+
+            if self._is_watching:
+                try:
+                    tensors = given[0] if given else named["tensors"]
+                    peer = None
+
+                    if has_peer:
+                        peer = given[1] if given[1:] else named.get("dstRank", named.get("srcRank"))
+
+                    launch = self._begin(kind, name, group, tensors, peer, after_wait)
+                except Exception as error:
+                    self._give_up(error)
+
+            work = original(group, *given, **named)
+
+            if launch is not None:
+                operation, follow = launch
+
+                try:
+                    follow(operation, work)
+                except Exception as error:
+                    self._give_up(error, operation)
+
+            return work
+
+        undo.enter_context(patched(dist.ProcessGroup, method, uncompiled(launch_message)))
+
+    def _begin(
+        self, kind: str, name: str, owner: Any, payload: Any, place: int | None, follow: _Follow
+    ) -> _Launch | None:
+        """`place` is the peer's in the group."""
+        group = self._groups.get(weakref.ref(owner)) or self._meet(owner)
+        first, size = _measured(payload)
+
+        if group is None or (first is not None and (first.is_meta or type(first) is FakeTensor)):
             return None
 
-        operation = Operation(operator.kind, operator.name, time.monotonic_ns())
-        operation.step = self._operations.step
-        operation.group = counts.group
+        operation = Operation(kind, name, time.monotonic_ns(), None, self._operations.step, group)
 
-        if operator.name != "barrier":
-            operation.bytes = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+        if name != "barrier":
+            operation.bytes = size
 
-        if operator.name == "receive_any":
-            self._operations.queue.append(operation)
-            return operation, functools.partial(self._endings.follow_any_source, counts.number)
+        if place is not None:
+            if not 0 <= place < len(group.members):
+                return None
+            operation.peer = group.members[place]
 
-        counts.number(operation, None if operator.kind == "collective" else given[group_place + 1])
+        if name != "receive_any":
+            operation.sequence = next(group.counts[kind, operation.peer])
 
-        if tensors and tensors[0].is_cuda and not counts.is_on_host:
-            follow = self._gpu.begin(operation, tensors[0].device)
-            return None if follow is None else (operation, follow)
+        if not group.is_on_host and first is not None and first.is_cuda:
+            follow_on_gpu = self._gpu.begin(operation, first.device)
+            return None if follow_on_gpu is None else (operation, follow_on_gpu)
 
         self._operations.queue.append(operation)
-        return operation, self._endings.follow
+        return operation, follow
 
-    def _follow(self, launch: _Launch, result: Any) -> None:
-        operation, follow = launch
-
-        try:
-            boxed = result[-1] if isinstance(result, tuple) else result
-            follow(operation, None if boxed is None else dist.Work.unbox(boxed))
-        except Exception as error:
-            self._give_up(error)
-
-            # Or it would be taken for a hang.
-            operation.end_ns = time.monotonic_ns()
-
-    def _counts_of(self, process_group: Any) -> _Counts | None:
+    def _meet(self, process_group: Any) -> Group | None:
         """None for a group that torch.distributed did not make, and whose members nobody knows."""
-        if (counts := self._groups.get(process_group)) is not None:
-            return counts
-
         try:
             members = tuple(dist.get_process_group_ranks(process_group))
         except (KeyError, ValueError):
@@ -188,21 +221,39 @@ class Communication:
         if self._uses_of_name[name] > 1:
             name += f"#{self._uses_of_name[name]}"
 
-        group = Group(name, process_group.group_desc.removeprefix("undefined"), members)
-        counts = _Counts(group, is_on_host=dist.get_backend(process_group) == "gloo")
+        description = process_group.group_desc.removeprefix("undefined")
+        group = Group(name, description, members, dist.get_backend(process_group) == "gloo")
 
-        self._groups[process_group] = counts
+        self._groups[weakref.ref(process_group, self._groups.pop)] = group
         self._on_new_group()
-        return counts
+        return group
 
-    def _give_up(self, error: Exception) -> None:
-        self._is_watching = False
+    def _give_up(self, error: Exception, unfollowed: Operation | None = None) -> None:
+        self.stop()
+
+        # Or it would be taken for a hang.
+        if unfollowed is not None:
+            unfollowed.end_ns = time.monotonic_ns()
 
         message = f"the recorder cannot follow the communication of PyTorch {torch.__version__}"
         self._operations.warn_once("communication", f"{message}, and logs the rest: {error!r}")
 
 
-def _flattened(argument: Any) -> list[torch.Tensor]:
-    if isinstance(argument, torch.Tensor):
-        return [argument]
-    return [tensor for each in argument for tensor in _flattened(each)]
+def _is_called_by_a_waiter() -> bool:
+    """Asked by a kernel. Behind a wrapper of `uncompiled` it is false, which only costs time."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and caller.f_globals.get("__name__") == _WAITING_MODULE
+
+
+def _measured(payload: Any) -> tuple[torch.Tensor | None, int]:
+    """The first tensor in lists of any depth, and the bytes of all."""
+    if isinstance(payload, torch.Tensor):
+        return payload, payload.numel() * payload.element_size()
+
+    first, size = None, 0
+
+    for part in payload:
+        tensor, part_size = _measured(part)
+        first, size = tensor if first is None else first, size + part_size
+
+    return first, size

@@ -1,11 +1,13 @@
-"""Learns when an operation on the host has ended: from its Work's future, or where that has none,
-from the return of `wait`. Nothing here waits for a Work, or touches its result."""
+"""Learns when an operation on the host has ended: from the return of `wait` where Python will call
+that, and otherwise from its Work's future. Nothing here waits for a Work, or touches its result."""
 
 import contextlib
+import ctypes
 import time
-from collections.abc import Callable
+import weakref
 from typing import Any
 
+import torch
 import torch.distributed as dist
 
 from forefeed.recording.operations import Operation
@@ -21,41 +23,105 @@ CALLBACK_POLL_SECONDS = 0.01
 _SUCCESS = 0
 
 
+class _Callback:
+    """Runs on the backend's thread, which kills the process if it asks for the GIL while Python
+    exits. A callback cannot be taken back, so it hangs on a relay, which we can end ourselves."""
+
+    __slots__ = ("__weakref__", "future", "has_result", "operation", "relay")
+
+    def __init__(self, operation: Operation, future: Any, has_result: bool) -> None:
+        self.operation = operation
+        self.future = future
+        self.has_result = has_result
+        self.relay = torch._C._collect_all([future])
+
+    def __call__(self, _: object) -> None:
+        now_ns = time.monotonic_ns()
+
+        # A failure is for the trainer to raise.
+        try:
+            if self.future.done() and (self.future.value() == _SUCCESS or not self.has_result):
+                self.operation.end_ns = now_ns
+        except Exception:
+            return
+
+    def cut_off(self) -> None:
+        """The relay is then kept for good, since to free its value takes the GIL too."""
+        if not self.future.done():
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.relay))
+
+            with contextlib.suppress(RuntimeError):
+                self.relay.set_result(None)
+
+
 class Endings:
-    def __init__(self, undo: contextlib.ExitStack) -> None:
-        self._undo = undo
-        self._is_wait_patched = False
-        self._awaited: dict[Any, Callable[[], None]] = {}
-        self._callbacks_due: set[Operation] = set()
+    def __init__(self) -> None:
+        self._is_closed = False
+
+        # By a Work's id, since one of a Python subclass may have no hash.
+        self._awaited: dict[int, tuple[Operation, weakref.ref[Any], object]] = {}
+
+        # Each lives until the backend's thread has called it, and has no more need of the GIL.
+        self._callbacks: set[weakref.ref[_Callback]] = set()
 
         # Asking in vain throws in C++, which is slow.
         self._lacking: set[tuple[object, str, str]] = set()
 
-    def follow(self, operation: Operation, work: Any) -> None:
+    def watch_waits(self, undo: contextlib.ExitStack) -> None:
+        original, awaited = dist.Work.wait, self._awaited
+
+        def wait(work: Any, *given: Any, **named: Any) -> Any:
+            entry = awaited.pop(id(work), None)
+            outcome = original(work, *given, **named)
+
+            if entry is not None and entry[1]() is work:
+                _end(entry[0], work)
+            return outcome
+
+        undo.callback(awaited.clear)
+        undo.enter_context(patched(dist.Work, "wait", uncompiled(wait)))
+
+    def after_wait(self, operation: Operation, work: Any) -> None:
+        """For a Work on its way through C++. While we hold it, Python gets the very same object."""
+        self.after_own_wait(operation, work, held=work)
+
+    def after_own_wait(self, operation: Operation, work: Any, held: object = None) -> None:
+        """For the trainer's own Work, which it may drop."""
         if work is None:
-            _end(operation)
+            operation.end_ns = time.monotonic_ns()
+            return
+
+        if len(self._awaited) >= AWAITED_MAX:
+            self._awaited.pop(next(iter(self._awaited)), None)
+
+        self._awaited[id(work)] = (operation, weakref.ref(work), held)
+
+    def with_future(self, operation: Operation, work: Any) -> None:
+        if work is None or self._is_closed:
+            operation.end_ns = time.monotonic_ns()
         elif (future := self._future_of(operation, work, "get_future_result")) is not None:
-            self._end_with(operation, future, _says_success)
+            self._call_back(_Callback(operation, future, has_result=True))
         elif (future := self._future_of(operation, work, "get_future")) is not None:
-            self._end_with(operation, future, _has_value)
+            self._call_back(_Callback(operation, future, has_result=False))
         else:
-            self._after_wait(work, lambda: _end(operation))
+            self.after_wait(operation, work)
 
-    def follow_any_source(
-        self, set_peer: Callable[[Operation, int], None], operation: Operation, work: Any
-    ) -> None:
-        def end() -> None:
-            set_peer(operation, work._source_rank())
-            _end(operation)
+    def close(self) -> None:
+        """Afterwards no other thread will call us."""
+        self._is_closed = True
 
-        self._after_wait(work, end)
+        # The trainer can be woken before the backend's thread has ended the future that we follow.
+        self._await_callbacks()
 
-    def await_callbacks(self) -> None:
-        """The trainer can be woken before the backend's thread has called us, which that thread
-        must not do while Python exits."""
+        for reference in self._callbacks.copy():
+            _cut_off(reference())
+
+        self._await_callbacks()
+
+    def _await_callbacks(self) -> None:
         deadline = time.monotonic() + CALLBACK_SECONDS_MAX
 
-        while self._callbacks_due and time.monotonic() < deadline:
+        while self._callbacks and time.monotonic() < deadline:
             time.sleep(CALLBACK_POLL_SECONDS)
 
     def _future_of(self, operation: Operation, work: Any, method: str) -> Any:
@@ -69,59 +135,22 @@ class Endings:
 
         return None
 
-    def _end_with(self, operation: Operation, future: Any, is_good: Callable[[Any], bool]) -> None:
-        def on_done(done: Any) -> None:
-            now_ns = time.monotonic_ns()
-
-            # The failure is for the trainer to raise.
-            with contextlib.suppress(Exception):
-                if is_good(done):
-                    operation.end_ns = now_ns
-
-            self._callbacks_due.discard(operation)
-
-        if len(self._callbacks_due) < AWAITED_MAX:
-            self._callbacks_due.add(operation)
-
-        future.add_done_callback(on_done)
-
-    def _after_wait(self, work: Any, end: Callable[[], None]) -> None:
-        """While we hold the Work, the trainer gets the very same Python object."""
-        if not self._is_wait_patched:
-            self._patch_wait()
-
-        if len(self._awaited) >= AWAITED_MAX:
-            self._awaited.pop(next(iter(self._awaited)), None)
-
-        self._awaited[work] = end
-
-    def _patch_wait(self) -> None:
-        original = dist.Work.wait
-
-        def wait(work: Any, *given: Any, **named: Any) -> Any:
-            end = self._awaited.pop(work, None)
-            outcome = original(work, *given, **named)
-
-            if end is not None:
-                with contextlib.suppress(Exception):
-                    end()
-
-            return outcome
-
-        self._is_wait_patched = True
-        self._undo.callback(self._awaited.clear)
-        self._undo.enter_context(patched(dist.Work, "wait", uncompiled(wait)))
+    def _call_back(self, callback: _Callback) -> None:
+        self._callbacks.add(weakref.ref(callback, self._callbacks.discard))
+        callback.relay.add_done_callback(callback)
 
 
-def _end(operation: Operation) -> None:
-    operation.end_ns = time.monotonic_ns()
+def _cut_off(callback: _Callback | None) -> None:
+    if callback is not None:
+        callback.cut_off()
 
 
-def _says_success(future: Any) -> bool:
-    return bool(future.value() == _SUCCESS)
+def _end(operation: Operation, work: Any) -> None:
+    now_ns = time.monotonic_ns()
 
+    if operation.name == "receive_any" and operation.group is not None:
+        with contextlib.suppress(Exception):
+            operation.peer = operation.group.members[work._source_rank()]
+            operation.sequence = next(operation.group.counts[operation.kind, operation.peer])
 
-def _has_value(future: Any) -> bool:
-    """Or else it raises."""
-    future.value()
-    return True
+    operation.end_ns = now_ns

@@ -3,9 +3,10 @@ bounded queue and sets an end: it takes no lock, and does no I/O."""
 
 import collections
 import contextlib
+import itertools
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from forefeed import errors
 from forefeed.waits import Kind
@@ -15,11 +16,15 @@ QUEUED_MAX = 65_536
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """A connection is a group with no members."""
+    """A connection is a group with no members. `counts` numbers operations by kind and peer."""
 
     name: str
     description: str = ""
     members: tuple[int, ...] = ()
+    is_on_host: bool = True
+    counts: "dict[tuple[str, int | None], itertools.count[int]]" = field(
+        default_factory=lambda: collections.defaultdict(itertools.count)
+    )
 
 
 @dataclass(slots=True, eq=False)
@@ -83,8 +88,8 @@ class _Wait:
         owner = self._owner
 
         if not owner._is_waiting and threading.get_ident() == owner._trainer:
-            self._operation = Operation(self._kind, self._name, time.monotonic_ns())
-            self._operation.step = owner.step
+            now_ns = time.monotonic_ns()
+            self._operation = Operation(self._kind, self._name, now_ns, None, owner.step)
 
             owner.queue.append(self._operation)
             owner._is_waiting = True

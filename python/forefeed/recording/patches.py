@@ -8,9 +8,20 @@ import torch
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Otherwise torch.compile would trace it, and compile again whenever a count has changed."""
-    hidden: Callable[..., Any] = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
-    return hidden
+    """Otherwise torch.compile would trace it, and compile again whenever a count has changed.
+    Where PyTorch can mark the code itself, that spares each call the cost of a wrapper."""
+    frames: Any = torch._C._dynamo.eval_frame
+    hidden: Callable[..., Any]
+
+    try:
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    except (AttributeError, TypeError):
+        hidden = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
+        return hidden
+
+    vars(function)["_torchdynamo_disable"] = True
+    return function
 
 
 @contextlib.contextmanager

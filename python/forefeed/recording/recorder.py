@@ -232,5 +232,8 @@ def _leave_parent() -> None:
     waits.listener = None
     _recordings = itertools.count()
 
+    if _current is not None and _current._hooks is not None:
+        _current._hooks.leave_parent()
+
 
 os.register_at_fork(after_in_child=_leave_parent)

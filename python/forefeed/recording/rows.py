@@ -1,4 +1,4 @@
-"""The rows of an operation log, as JSON Lines. docs/doctor.md describes the format."""
+"""The rows of an operation log, as JSON Lines. docs/operation-log.md describes the format."""
 
 import functools
 import json

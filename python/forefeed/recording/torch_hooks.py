@@ -39,7 +39,16 @@ class TorchHooks:
         if self._communication is not None:
             self._communication.collect(is_last)
 
+    def leave_parent(self) -> None:
+        """In a forked child, which has none of the backend's threads, and maybe their locks."""
+        if self._communication is not None:
+            self._communication.stop()
+            self._communication = None
+
     def remove(self) -> None:
+        if self._communication is not None:
+            self._communication.close()
+
         self._undo.close()
 
     def _watch_optimizers(self, on_step: Callable[[], None]) -> None:
