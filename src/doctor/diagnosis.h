@@ -95,6 +95,7 @@ struct fore_diagnosis {
     size_t machine_count;
     size_t metric_count;
     double metric_seconds;
+    bool are_machines_divided; /* into groups, of which a caveat tells */
     bool are_machines_judged;
 
     bool failed;

@@ -6,71 +6,40 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "doctor/minder_finding.h"
+#include "doctor/minder_caveats.h"
+#include "doctor/minder_split.h"
+#include "doctor/minder_unrest.h"
 #include "doctor/phrases.h"
 
 #define FINDINGS_MAX 16
 #define WEIGHT_MAX 0.02
-#define REMARKS_MAX 3
 
 /* A machine that was never like its peers must differ by this share, and nearly alone. */
 #define THROUGHOUT_SHARE 0.15
 #define MACHINES_PER_EXCEPTION 8
 
-/* The kinds of caveat that name a machine. Only the first few machines are named. */
-enum remark {
-    REMARK_SKEW,
-    REMARK_GAP,
-    REMARK_NATURE,
-    REMARK_UNJUDGED,
-    REMARK_KINDS
-};
-
-struct notes {
-    bool is_remarked[REMARK_KINDS];
-    bool is_judged;
-};
-
 struct inquiry {
     const struct fore_minder_options *options;
     struct fore_diagnosis *diagnosis;
     struct fore_fleet fleet;
-    struct notes *notes; /* for each machine */
-    size_t remark_counts[REMARK_KINDS];
+    struct fore_machine_notes *notes; /* for each machine */
+    bool is_split_told;
     struct fore_buffer charges;
+    struct fore_unrest unrest;
+    double cell_count;     /* of all panels */
     double needed_seconds; /* by the comparison that asks for least */
 };
 
-static bool may_remark(struct inquiry *inquiry, enum remark kind, size_t machine)
+static void accuse(struct inquiry *inquiry, const struct fore_charge *charge)
 {
-    bool is_new = !inquiry->notes[machine].is_remarked[kind];
-
-    inquiry->notes[machine].is_remarked[kind] = true;
-    return is_new && inquiry->remark_counts[kind]++ < REMARKS_MAX;
+    inquiry->notes[charge->machine].is_charged = true;
+    fore_buffer_append(&inquiry->charges, charge, sizeof *charge);
 }
 
-static void remark_on(struct inquiry *inquiry, enum remark kind, const struct fore_charge *charge)
+static void remark_on(struct inquiry *inquiry, enum fore_remark kind,
+                      const struct fore_charge *charge)
 {
-    const char *machine = inquiry->fleet.machines[charge->machine].name;
-    struct fore_buffer subject = {0};
-
-    if (!may_remark(inquiry, kind, charge->machine))
-        return;
-
-    fore_charge_print_subject(charge, &subject);
-
-    if (kind == REMARK_GAP)
-        fore_diagnosis_caveat(
-            inquiry->diagnosis, "Machine %s has no readings of %s for %s in which its peers have.",
-            machine, fore_buffer_text(&subject), fore_phrase_seconds(charge->episode.seconds).text);
-    else
-        fore_diagnosis_caveat(inquiry->diagnosis,
-                              "Machine %s differs from its peers in %s throughout. That may be its "
-                              "nature or its role, so it is not held against it.",
-                              machine, fore_buffer_text(&subject));
-
-    inquiry->diagnosis->failed |= subject.failed;
-    fore_buffer_fini(&subject);
+    fore_notes_remark(&inquiry->notes[charge->machine], kind, charge);
 }
 
 /* `charge` names the comparison and its place. */
@@ -98,9 +67,9 @@ static void seek_silences(struct inquiry *inquiry, const struct fore_panel *pane
             machine->last_seconds - machine->skew_seconds - charge.episode.start_seconds;
 
         if (charge.episode.is_going_on && heard_for < panel->step_seconds)
-            fore_buffer_append(&inquiry->charges, &charge, sizeof charge);
+            accuse(inquiry, &charge);
         else if (charge.episode.departure != FORE_DEPARTURE_NONE)
-            remark_on(inquiry, REMARK_GAP, &charge);
+            remark_on(inquiry, FORE_REMARK_GAP, &charge);
     }
 
     free(present);
@@ -144,11 +113,52 @@ static void press_charges(struct inquiry *inquiry, const struct fore_panel *pane
         if (charge.episode.departure == FORE_DEPARTURE_NONE)
             continue;
 
-        if (!charge.episode.is_throughout || (are_few && cannot_be_natural(&charge)))
-            fore_buffer_append(&inquiry->charges, &charge, sizeof charge);
+        if (charge.episode.have_peers_moved && panel->row_count == FORE_PEERS_MIN &&
+            !cannot_be_natural(&charge))
+            remark_on(inquiry, FORE_REMARK_LEFT_ALONE, &charge);
+        else if (!charge.episode.is_throughout || (are_few && cannot_be_natural(&charge)))
+            accuse(inquiry, &charge);
         else if (cannot_be_natural(&charge) || !is_constant(panel, row))
-            remark_on(inquiry, REMARK_NATURE, &charge);
+            remark_on(inquiry, FORE_REMARK_NATURE, &charge);
     }
+}
+
+/* Only where one side of a difference is never natural, and no finding says as much. */
+static void seek_split(struct inquiry *inquiry, const struct fore_distances *distances,
+                       const struct fore_charge *charge)
+{
+    const struct fore_panel *panel = distances->panel;
+    const struct fore_meaning *meaning = fore_meaning_of(charge->comparison->metric);
+    bool is_low = meaning->low->is_never_natural;
+
+    if (inquiry->is_split_told || !(is_low || meaning->high->is_never_natural))
+        return;
+
+    double *means = calloc(2 * panel->row_count, sizeof *means);
+
+    if (means == NULL) {
+        inquiry->diagnosis->failed = true;
+        return;
+    }
+
+    struct fore_split split = fore_split_find(distances, inquiry->options->is_live, means);
+    double middle = fore_split_middle(&split);
+    struct fore_buffer names = {0};
+
+    for (size_t row = 0; split.low_count > 0 && row < panel->row_count; row++) {
+        size_t machine = panel->rows[row].machine;
+
+        if (is_low ? means[row] < middle : means[row] > middle) {
+            inquiry->is_split_told |= !inquiry->notes[machine].is_charged;
+            fore_buffer_append(&names, &inquiry->fleet.machines[machine].name, sizeof(char *));
+        }
+    }
+
+    if (inquiry->is_split_told)
+        fore_split_tell(&split, is_low, charge, &names, inquiry->diagnosis);
+
+    fore_buffer_fini(&names);
+    free(means);
 }
 
 static void note_judged(struct inquiry *inquiry, const struct fore_distances *distances)
@@ -193,6 +203,12 @@ static enum fore_status seek_departures(struct inquiry *inquiry, const struct fo
 
         note_judged(inquiry, &distances);
         press_charges(inquiry, panel, episodes, charge);
+    }
+
+    if (status == FORE_OK && aspect == FORE_ASPECT_LEVEL) {
+        seek_split(inquiry, &distances, &charge);
+        inquiry->cell_count += (double)(panel->row_count * panel->cell_count);
+        inquiry->diagnosis->failed |= !fore_unrest_add(&inquiry->unrest, &distances, charge);
     }
 
     fore_distances_fini(&distances);
@@ -322,7 +338,12 @@ static void explain_no_judgement(const struct inquiry *inquiry)
 {
     const struct fore_fleet *fleet = &inquiry->fleet;
 
-    if (fleet->machine_count < FORE_PEERS_MIN)
+    if (fleet->series_count == 0)
+        fore_diagnosis_caveat(inquiry->diagnosis,
+                              "No metric has two readings, as in a single scrape. It takes several "
+                              "minutes of readings from three machines or more: use --prometheus "
+                              "URL, or --exporter URL for each machine.");
+    else if (fleet->machine_count < FORE_PEERS_MIN)
         fore_diagnosis_caveat(inquiry->diagnosis,
                               "The metrics are of only %s, and it takes three to tell which one "
                               "stands apart.",
@@ -332,46 +353,9 @@ static void explain_no_judgement(const struct inquiry *inquiry)
                               "The record of metrics is too short: it takes %s in which three "
                               "machines report together.",
                               fore_phrase_seconds(inquiry->needed_seconds).text);
-    else if (fleet->series_count == 0)
-        fore_diagnosis_caveat(inquiry->diagnosis,
-                              "The record of metrics is too short: no metric has two readings.");
     else
         fore_diagnosis_caveat(inquiry->diagnosis,
                               "No metric that can be compared was read from three machines.");
-}
-
-static void remark_on_machines(struct inquiry *inquiry)
-{
-    static const char *const others[] = {
-        [REMARK_SKEW] = "whose clocks seem wrong",
-        [REMARK_GAP] = "with long gaps",
-        [REMARK_NATURE] = "that differ throughout",
-        [REMARK_UNJUDGED] = "that could not be compared",
-    };
-
-    for (size_t i = 0; i < inquiry->fleet.machine_count; i++) {
-        const struct fore_fleet_machine *machine = &inquiry->fleet.machines[i];
-
-        if (machine->skew_seconds != 0 && may_remark(inquiry, REMARK_SKEW, i))
-            fore_diagnosis_caveat(inquiry->diagnosis,
-                                  "The clock of machine %s seems to be %s %s, so its readings were "
-                                  "moved by that much.",
-                                  machine->name,
-                                  fore_phrase_seconds(fabs(machine->skew_seconds)).text,
-                                  machine->skew_seconds > 0 ? "ahead" : "behind");
-
-        if (!inquiry->notes[i].is_judged && may_remark(inquiry, REMARK_UNJUDGED, i))
-            fore_diagnosis_caveat(inquiry->diagnosis,
-                                  "Machine %s has too few readings beside its peers' to be "
-                                  "compared with them.",
-                                  machine->name);
-    }
-
-    for (size_t kind = 0; kind < REMARK_KINDS; kind++) {
-        if (inquiry->remark_counts[kind] > REMARKS_MAX)
-            fore_diagnosis_caveat(inquiry->diagnosis, "In all there are %zu machines %s.",
-                                  inquiry->remark_counts[kind], others[kind]);
-    }
 }
 
 static enum fore_status inquire(struct inquiry *inquiry, struct fore_error *error)
@@ -383,6 +367,7 @@ static enum fore_status inquire(struct inquiry *inquiry, struct fore_error *erro
     inquiry->diagnosis->machine_count = fleet->machine_count;
     inquiry->diagnosis->metric_count = fleet->metric_count;
     inquiry->diagnosis->metric_seconds = fleet->seconds;
+    fore_unrest_init(&inquiry->unrest, fleet, inquiry->options->continuity_seconds);
 
     for (size_t i = 0; i < FORE_ITEM_COUNT(fleet->comparisons, struct fore_comparison); i++) {
         enum fore_status status = try_comparison(inquiry, &comparisons[i], error);
@@ -396,7 +381,13 @@ static enum fore_status inquire(struct inquiry *inquiry, struct fore_error *erro
         return FORE_OK;
     }
 
-    remark_on_machines(inquiry);
+    for (size_t i = 0; i < fleet->machine_count; i++) {
+        if (!inquiry->notes[i].is_charged)
+            fore_unrest_charge(&inquiry->unrest, i, inquiry->options->is_live,
+                               fore_episode_caution(inquiry->cell_count), &inquiry->charges);
+    }
+
+    fore_notes_tell(inquiry->notes, fleet, inquiry->diagnosis);
     return report(inquiry, error);
 }
 
@@ -414,6 +405,7 @@ enum fore_status fore_minder_examine(const struct fore_metrics *metrics,
     }
 
     free(inquiry.notes);
+    fore_unrest_fini(&inquiry.unrest);
     fore_buffer_fini(&inquiry.charges);
     fore_fleet_fini(&inquiry.fleet);
     return status == FORE_OK && diagnosis->failed ? fore_fail_memory(error) : status;

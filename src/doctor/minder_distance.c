@@ -38,6 +38,7 @@ struct workings {
     double *scratch;
     double *spreads;
     double *trend;
+    double *denoised;
 };
 
 /* A window needs half of its cells. */
@@ -111,7 +112,7 @@ static void find_residuals(struct fore_distances *distances, double *scratch)
 
 /* A typical machine's. The mean step sees noise that the MAD does not, such as that of a GPU whose
  * duty is mostly 100 and sometimes 0. */
-static double measure_noise(const struct fore_distances *distances, double *scratch)
+static double measure_step(const struct fore_distances *distances, double *scratch)
 {
     const struct fore_panel *panel = distances->panel;
 
@@ -129,7 +130,7 @@ static double measure_noise(const struct fore_distances *distances, double *scra
 
         scratch[row] = count > 0 ? sum / count : NAN;
     }
-    return DEVIATIONS_PER_MEAN_STEP * fore_median(scratch, panel->row_count);
+    return fore_median(scratch, panel->row_count);
 }
 
 static double measure_level(const struct fore_panel *panel, double *scratch)
@@ -140,7 +141,7 @@ static double measure_level(const struct fore_panel *panel, double *scratch)
     return fore_median(scratch, panel->row_count);
 }
 
-static void find_leasts(const struct fore_distances *distances, double least_difference,
+static void find_leasts(struct fore_distances *distances, double least_difference,
                         const struct workings *workings)
 {
     const struct fore_panel *panel = distances->panel;
@@ -149,6 +150,7 @@ static void find_leasts(const struct fore_distances *distances, double least_dif
     double share = distances->aspect == FORE_ASPECT_LEVEL ? LEAST_SHARE : LEAST_UNREST_RATIO;
     double skew_cells = fmin(SKEW_SECONDS / panel->step_seconds, 2);
 
+    distances->least = least;
     average_windows(panel, distances->centres, workings->trend);
 
     for (size_t cell = 0; cell < panel->cell_count; cell++) {
@@ -164,8 +166,7 @@ static double floor_at(const struct fore_distances *distances, size_t cell)
     return fmax(distances->leasts[cell] / LEAST_DEVIATIONS, FLT_MIN);
 }
 
-static void choose_unit(struct fore_distances *distances, double noise,
-                        const struct workings *workings)
+static void choose_unit(struct fore_distances *distances, const struct workings *workings)
 {
     const struct fore_panel *panel = distances->panel;
 
@@ -175,7 +176,8 @@ static void choose_unit(struct fore_distances *distances, double noise,
         workings->spreads[cell] = fmax(spread, floor_at(distances, cell));
     }
 
-    distances->unit = fmax(noise, median_of_cells(panel, workings->spreads, workings->scratch));
+    distances->unit =
+        fmax(distances->noise, median_of_cells(panel, workings->spreads, workings->scratch));
 }
 
 size_t fore_distances_window(const struct fore_distances *distances, size_t row, size_t first,
@@ -223,24 +225,54 @@ static void denoise_row(const struct fore_distances *distances, size_t row,
     }
 }
 
-static void find_scores(const struct fore_distances *distances, double noise,
-                        const struct workings *workings)
+/* Taking noise away cannot add to a difference. A VAE would, where it spreads a blip or the dips
+ * between spikes over a whole window. */
+static void denoise_means(const struct fore_distances *distances, size_t row,
+                          const struct fore_vae *vae, const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
+    double *means = &distances->scores[row * panel->cell_count];
+
+    denoise_row(distances, row, vae, workings->scratch);
+    average_windows(panel, workings->scratch, workings->denoised);
+
+    for (size_t cell = 0; cell < panel->cell_count; cell++) {
+        double mean = means[cell];
+
+        if (!isnan(mean))
+            means[cell] = fmax(fmin(workings->denoised[cell], fmax(mean, 0)), fmin(mean, 0));
+    }
+}
+
+/* Leaves each window's difference from the median window in the scores. */
+static void compare_windows(const struct fore_distances *distances, const struct fore_vae *vae,
+                            const struct workings *workings)
 {
     const struct fore_panel *panel = distances->panel;
 
-    for (size_t cell = 0; cell < panel->cell_count; cell++) {
-        centre_column(panel, distances->scores, cell, workings->scratch);
-        workings->spreads[cell] =
-            spread_of_column(panel, distances->scores, cell, workings->scratch);
+    for (size_t row = 0; row < panel->row_count; row++) {
+        average_windows(panel, &distances->residuals[row * panel->cell_count],
+                        &distances->scores[row * panel->cell_count]);
+
+        if (vae != NULL)
+            denoise_means(distances, row, vae, workings);
     }
 
+    for (size_t cell = 0; cell < panel->cell_count; cell++)
+        centre_column(panel, distances->scores, cell, workings->scratch);
+}
+
+static void divide_by_spreads(const struct fore_distances *distances,
+                              const struct workings *workings)
+{
+    const struct fore_panel *panel = distances->panel;
     double usual_spread = median_of_cells(panel, workings->spreads, workings->scratch);
 
     for (size_t row = 0; row < panel->row_count; row++) {
         double *scores = &distances->scores[row * panel->cell_count];
         double interval = fmax(panel->rows[row].interval_seconds, panel->step_seconds);
         double readings = fmax((double)panel->window_cells * panel->step_seconds / interval, 1);
-        double least = fmax(usual_spread, noise / sqrt(readings));
+        double least = fmax(usual_spread, distances->noise / sqrt(readings));
 
         for (size_t cell = 0; cell < panel->cell_count; cell++)
             scores[cell] /= fmax(least, fmax(workings->spreads[cell], floor_at(distances, cell)));
@@ -286,32 +318,35 @@ static double measure_persistence(const struct fore_distances *distances, double
 static void measure(struct fore_distances *distances, double least_difference,
                     const struct fore_vae *vae, const struct workings *workings)
 {
-    const struct fore_panel *panel = distances->panel;
-
     find_residuals(distances, workings->scratch);
     find_leasts(distances, least_difference, workings);
 
-    double noise = measure_noise(distances, workings->scratch);
+    distances->mean_step = measure_step(distances, workings->scratch);
+    distances->noise = DEVIATIONS_PER_MEAN_STEP * distances->mean_step;
 
     if (distances->aspect == FORE_ASPECT_LEVEL)
-        choose_unit(distances, noise, workings);
+        choose_unit(distances, workings);
 
-    for (size_t row = 0; row < panel->row_count; row++) {
-        const double *cells = &distances->residuals[row * panel->cell_count];
+    compare_windows(distances, NULL, workings);
 
-        if (vae != NULL) {
-            denoise_row(distances, row, vae, workings->scratch);
-            cells = workings->scratch;
-        }
+    for (size_t cell = 0; cell < distances->panel->cell_count; cell++)
+        workings->spreads[cell] =
+            spread_of_column(distances->panel, distances->scores, cell, workings->scratch);
 
-        average_windows(panel, cells, &distances->scores[row * panel->cell_count]);
-    }
-
-    find_scores(distances, noise, workings);
+    divide_by_spreads(distances, workings);
     find_tails(distances, workings->scratch);
 
-    if (distances->aspect == FORE_ASPECT_LEVEL)
-        distances->persistence = measure_persistence(distances, workings->scratch);
+    if (distances->aspect != FORE_ASPECT_LEVEL)
+        return;
+
+    distances->persistence = measure_persistence(distances, workings->scratch);
+
+    /* What is usual was measured without the VAE. It draws healthy windows together, which would
+     * shrink the spread, and makes a whole window alike, which would pass for slow wandering. */
+    if (vae != NULL) {
+        compare_windows(distances, vae, workings);
+        divide_by_spreads(distances, workings);
+    }
 }
 
 enum fore_status fore_distances_init(struct fore_distances *distances,
@@ -320,7 +355,7 @@ enum fore_status fore_distances_init(struct fore_distances *distances,
                                      struct fore_error *error)
 {
     size_t cells = panel->cell_count;
-    double *room = calloc(2 * cells + fore_max(cells, panel->row_count), sizeof *room);
+    double *room = calloc(3 * cells + fore_max(cells, panel->row_count), sizeof *room);
 
     *distances = (struct fore_distances){
         .panel = panel,
@@ -340,10 +375,11 @@ enum fore_status fore_distances_init(struct fore_distances *distances,
         struct workings workings = {
             .spreads = room,
             .trend = &room[cells],
-            .scratch = &room[2 * cells],
+            .denoised = &room[2 * cells],
+            .scratch = &room[3 * cells],
         };
 
-        measure(distances, least_difference, aspect == FORE_ASPECT_LEVEL ? vae : NULL, &workings);
+        measure(distances, least_difference, vae, &workings);
     }
 
     free(room);

@@ -23,6 +23,9 @@ struct fore_distances {
     double *tails;      /* for each row, the root mean square of the other rows' scores */
     double persistence; /* from 0 to 1: how far a typical machine's level carries into the next
                            window */
+    double least;       /* difference that matters at the metric's usual level */
+    double mean_step;   /* of a typical machine's residuals, from cell to cell */
+    double noise;       /* their deviation, by that */
     double unit;        /* of a residual, as a VAE sees it */
 };
 

@@ -18,8 +18,11 @@
 /* The strengths that make an episode. Healthy machines have bursts of movement, and a difference
  * that was always there has no better time to be compared with. */
 #define LEVEL_STRENGTH 2.4
-#define UNREST_STRENGTH 7.0
+#define UNREST_STRENGTH 8.5
 #define THROUGHOUT_STRENGTH 6.0
+
+/* Noise alone does not move a mean by so many standard errors, however few its readings. */
+#define STANDARD_ERRORS_MIN 6.0
 
 /* Keeps peers with no noise at all from making any score strong. */
 #define TAIL_MIN 0.5
@@ -39,6 +42,7 @@ struct track {
     double sign;
     double tail;
     double caution;
+    double readings_per_cell; /* at most 1 */
     size_t lasting_cells;
     double *scratch;
 };
@@ -110,16 +114,27 @@ static bool reaches_end(const struct track *track, struct stretch run)
     return end - run.end <= fore_max(panel->window_cells / 2, track->lasting_cells / 4);
 }
 
-/* The machine's median score outside the run, unless it is mostly at fault there too. */
-static double usual_score(const struct track *track, struct stretch run)
+/* Copies the cells outside the run to the scratch, and returns how many they are. */
+static size_t gather_outside(const struct track *track, const double *cells, struct stretch run)
 {
     size_t count = 0;
 
     for (size_t cell = 0; cell < track->distances->panel->cell_count; cell++) {
         if (cell < run.first || cell >= run.end)
-            track->scratch[count++] = track->sign * track->scores[cell];
+            track->scratch[count++] = track->sign * cells[cell];
     }
+    return count;
+}
 
+static double median_outside(const struct track *track, const double *cells, struct stretch run)
+{
+    return fore_median(track->scratch, gather_outside(track, cells, run));
+}
+
+/* The machine's median score outside the run, unless it is mostly at fault there too. */
+static double usual_score(const struct track *track, struct stretch run)
+{
+    size_t count = gather_outside(track, track->scores, run);
     double quartile = fore_quantile(track->scratch, count, 0.25);
 
     return fmax(fmin(fore_median(track->scratch, count), quartile + 1), 0);
@@ -134,6 +149,25 @@ static double worth_of_score(const struct track *track, size_t apart)
 
     return sqrt(fmin(windows, 4) / 2) / track->tail / track->caution /
            (is_level ? LEVEL_STRENGTH : UNREST_STRENGTH);
+}
+
+/* A run that is picked for being high flatters its scores, the more so the fewer its readings. */
+static bool could_be_noise(const struct track *track, struct stretch run, double distance)
+{
+    double offset = fmin(fmax(median_outside(track, track->residuals, run), 0), distance / 2);
+    double readings = (double)length_of(run) * track->readings_per_cell;
+
+    return track->distances->aspect == FORE_ASPECT_LEVEL &&
+           (distance - offset) * sqrt(readings) < STANDARD_ERRORS_MIN * track->distances->noise;
+}
+
+static bool have_peers_moved(const struct track *track, struct stretch run, double distance)
+{
+    const double *centres = track->distances->centres;
+    double earlier = median_over(track, centres, (struct stretch){0, run.first});
+
+    return track->distances->aspect == FORE_ASPECT_LEVEL &&
+           fabs(median_over(track, centres, run) + distance - earlier) < distance / 4;
 }
 
 static enum fore_departure departure_of(const struct track *track)
@@ -174,7 +208,7 @@ static struct fore_episode judge(const struct track *track, struct stretch run)
     double strength = is_new ? (score - usual_score(track, run)) * worth
                              : score * worth * LEVEL_STRENGTH / THROUGHOUT_STRENGTH;
 
-    if (strength < 1)
+    if (strength < 1 || could_be_noise(track, run, distance))
         return none;
 
     double peers_value = track->sign * median_over(track, distances->centres, run);
@@ -185,6 +219,7 @@ static struct fore_episode judge(const struct track *track, struct stretch run)
         .seconds = (double)length_of(run) * distances->panel->step_seconds,
         .is_going_on = reaches_end(track, run),
         .is_throughout = !is_new,
+        .have_peers_moved = is_new && have_peers_moved(track, run, distance),
         .strength = strength,
         .value = peers_value + track->sign * distance,
         .peers_value = peers_value,
@@ -237,14 +272,18 @@ static void search(const struct track *track, bool is_live, struct fore_episode 
         bar *= BAR_FACTOR;
 }
 
+double fore_episode_caution(double cell_count)
+{
+    return 1 + CAUTION_PER_TENFOLD * fmax(log10(cell_count / ORDINARY_TRIALS), 0);
+}
+
 static double caution_of(const struct fore_distances *distances,
                          const struct fore_episode_rule *rule)
 {
     const struct fore_panel *panel = distances->panel;
     double trials = (double)rule->comparison_count * (double)(panel->row_count * panel->cell_count);
 
-    return (1 + CAUTION_PER_TENFOLD * fmax(log10(trials / ORDINARY_TRIALS), 0)) *
-           (1 + CAUTION_PER_PERSISTENCE * distances->persistence);
+    return fore_episode_caution(trials) * (1 + CAUTION_PER_PERSISTENCE * distances->persistence);
 }
 
 struct fore_episode fore_episode_find(const struct fore_distances *distances, size_t row,
@@ -259,6 +298,7 @@ struct fore_episode fore_episode_find(const struct fore_distances *distances, si
         .sign = 1,
         .tail = hypot(distances->tails[row], TAIL_MIN),
         .caution = caution_of(distances, rule),
+        .readings_per_cell = fmin(panel->step_seconds / panel->rows[row].interval_seconds, 1),
         .lasting_cells = fore_panel_lasting_cells(panel, row),
         .scratch = scratch,
     };
@@ -270,8 +310,7 @@ struct fore_episode fore_episode_find(const struct fore_distances *distances, si
         return best;
     }
 
-    /* Movement between readings depends on how far apart they are. */
-    if (fabs(log2(panel->rows[row].interval_seconds / panel->interval_seconds)) < 0.5)
+    if (fore_panel_is_read_alike(panel, row))
         search(&track, rule->is_live, &best);
 
     return best;

@@ -18,10 +18,11 @@ struct fore_episode {
     double start_seconds;
     double seconds;
     bool is_going_on;
-    bool is_throughout; /* the machine was never much nearer to its peers */
-    double strength;    /* 1 is just enough */
+    bool is_throughout;    /* the machine was never much nearer to its peers */
+    bool have_peers_moved; /* away from it, while it kept its level */
+    double strength;       /* 1 is just enough */
 
-    /* Over the episode. For an unsteady machine they are movements. */
+    /* Over the episode, if the machine is low or high. */
     double value;
     double peers_value;
 };
@@ -30,6 +31,9 @@ struct fore_episode_rule {
     size_t comparison_count; /* of the whole record */
     bool is_live;            /* only what is still going on counts */
 };
+
+/* At least 1: the factor by which a record with so many cells asks for more. */
+double fore_episode_caution(double cell_count);
 
 /* The row's weightiest. `scratch` has room for a value for each cell. */
 struct fore_episode fore_episode_find(const struct fore_distances *distances, size_t row,

@@ -7,7 +7,6 @@
 #include <time.h>
 
 #include "base/numbers.h"
-#include "doctor/phrases.h"
 #include "model/robust.h"
 
 #define CURVE_POINTS_MAX 480
@@ -36,7 +35,7 @@ static struct fore_short_text phrase_moment(double seconds)
     return phrase;
 }
 
-static struct fore_short_text phrase_value(double value)
+struct fore_short_text fore_phrase_reading(double value)
 {
     struct fore_short_text phrase;
     bool is_whole = fabs(value) >= 100 && fabs(value) < 1e6;
@@ -81,6 +80,45 @@ static void describe_silence(const struct fore_charge *charge, const char *machi
         phrase_moment(episode->start_seconds).text, fore_phrase_seconds(episode->seconds).text);
 }
 
+static double movement_of(const struct fore_panel *panel, size_t row,
+                          const struct fore_episode *episode)
+{
+    const double *values = &panel->values[row * panel->cell_count];
+    double sum = 0;
+    double count = 0;
+
+    for (size_t cell = 1; cell < panel->cell_count; cell++) {
+        double since = fore_panel_seconds(panel, cell) - episode->start_seconds;
+        double step = fabs(values[cell] - values[cell - 1]);
+
+        if (since >= 0 && since < episode->seconds && !isnan(step)) {
+            sum += step;
+            count++;
+        }
+    }
+    return count > 0 ? sum / count : NAN;
+}
+
+/* Gives the episode its movements as its values. */
+static bool measure_movements(struct fore_charge *charge, const struct fore_panel *panel)
+{
+    double *movements = calloc(panel->row_count, sizeof *movements);
+
+    if (movements == NULL)
+        return false;
+
+    for (size_t row = 0; row < panel->row_count; row++) {
+        movements[row] = movement_of(panel, row, &charge->episode);
+
+        if (panel->rows[row].machine == charge->machine)
+            charge->episode.value = movements[row];
+    }
+
+    charge->episode.peers_value = fore_median(movements, panel->row_count);
+    free(movements);
+    return true;
+}
+
 static void describe_departure(const struct fore_charge *charge, const char *machine,
                                const struct fore_panel *panel, struct fore_finding *finding)
 {
@@ -100,11 +138,14 @@ static void describe_departure(const struct fore_charge *charge, const char *mac
     fore_buffer_print(evidence, " %s %s%s, against a median of %s on %zu machines.",
                       episode->departure == FORE_DEPARTURE_UNSTEADY ? "moved between readings by"
                                                                     : "averaged",
-                      phrase_value(episode->value).text, panel->is_rate ? " a second" : "",
-                      phrase_value(episode->peers_value).text, panel->row_count);
+                      fore_phrase_reading(episode->value).text, panel->is_rate ? " a second" : "",
+                      fore_phrase_reading(episode->peers_value).text, panel->row_count);
 
     if (episode->is_throughout)
         fore_buffer_print(evidence, " It was never like its peers in this record.");
+
+    if (episode->have_peers_moved)
+        fore_buffer_print(evidence, " It kept its earlier level while its peers left theirs.");
 }
 
 static void name_others(const struct fore_charge *charges, size_t count, struct fore_buffer *text)
@@ -192,10 +233,15 @@ void fore_charges_report(const struct fore_charge *charges, size_t count, const 
     else if (charges->episode.is_going_on)
         finding->pattern = FORE_PATTERN_LASTING;
 
-    if (charges->episode.departure == FORE_DEPARTURE_SILENT)
-        describe_silence(charges, machine, finding);
+    struct fore_charge lead = *charges;
+
+    if (lead.episode.departure == FORE_DEPARTURE_UNSTEADY)
+        diagnosis->failed |= !measure_movements(&lead, panel);
+
+    if (lead.episode.departure == FORE_DEPARTURE_SILENT)
+        describe_silence(&lead, machine, finding);
     else
-        describe_departure(charges, machine, panel, finding);
+        describe_departure(&lead, machine, panel, finding);
 
     if (symptom->fault != NULL)
         fore_buffer_print(&finding->evidence, " This points to %s.", symptom->fault);

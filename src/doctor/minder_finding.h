@@ -6,6 +6,7 @@
 #include "doctor/diagnosis.h"
 #include "doctor/minder_episode.h"
 #include "doctor/minder_meaning.h"
+#include "doctor/phrases.h"
 
 /* An episode of one machine in one comparison. */
 struct fore_charge {
@@ -14,6 +15,9 @@ struct fore_charge {
     size_t place; /* of the metric, in the order in which they are tried */
     struct fore_episode episode;
 };
+
+/* A metric's value, to about three digits. */
+struct fore_short_text fore_phrase_reading(double value);
 
 /* What the charge's metric and direction point to. */
 const struct fore_symptom *fore_charge_symptom(const struct fore_charge *charge);

@@ -109,6 +109,7 @@ static void find_skews(struct fore_fleet *fleet, double *scratch)
 
     double last = fore_median(scratch, fleet->machine_count);
 
+    fleet->start_seconds = first;
     fleet->seconds = isnan(last) ? 0 : last - first;
 
     for (size_t i = 0; fleet->machine_count >= FORE_PEERS_MIN && i < fleet->machine_count; i++) {

@@ -51,7 +51,8 @@ struct fore_fleet {
     size_t series_count;
     struct fore_buffer comparisons; /* in order of metric and part */
     size_t metric_count;
-    double seconds; /* the length of a typical machine's record */
+    double start_seconds; /* of a typical machine's record */
+    double seconds;       /* its length */
 };
 
 /* Leaves room to add and subtract readings, and to hold one in a float. */

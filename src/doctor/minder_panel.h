@@ -44,6 +44,12 @@ static inline double fore_panel_seconds(const struct fore_panel *panel, size_t c
     return panel->start_seconds + (double)cell * panel->step_seconds;
 }
 
+/* Movement between readings depends on how far apart they are. */
+static inline bool fore_panel_is_read_alike(const struct fore_panel *panel, size_t row)
+{
+    return fabs(log2(panel->rows[row].interval_seconds / panel->interval_seconds)) < 0.5;
+}
+
 /* Copies one cell of every row from a table that has the panel's shape. Returns how many are not
  * missing. */
 size_t fore_panel_column(const struct fore_panel *panel, const double *table, size_t cell,

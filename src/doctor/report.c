@@ -26,6 +26,9 @@ const char *fore_diagnosis_verdict(const struct fore_diagnosis *diagnosis)
     if (judged_count == 0 && !diagnosis->are_machines_judged)
         return "There is too little evidence to tell whether anything is wrong.";
 
+    if (diagnosis->are_machines_divided)
+        return "The machines do not behave alike, but no one can be blamed: see the caveats.";
+
     if (judged_count < job_count ||
         (diagnosis->machine_count > 0 && !diagnosis->are_machines_judged))
         return "No fault was found, but some of the evidence is too little to judge.";

@@ -33,13 +33,14 @@ def small_table(folder: Path) -> Path:
     return write_table(folder / "small.csv", {"load": course}, [np.arange(0, 240, 15.0)] * 3)
 
 
-def test_a_learned_model_orders_the_metrics_and_keeps_faults(tmp_path):
+def test_a_learned_model_orders_the_metrics_and_keeps_faults(tmp_path, monkeypatch):
+    monkeypatch.setattr("forefeed.learning.vae.STEPS", 80)
     metrics = {"load": faulty(busy(5), 3, 1.5, 1200, 2400), "pfc_rate": busy(100, seed=1)}
     table = write_table(tmp_path / "past.csv", metrics, scrapes(6, 3600))
     known, model = tmp_path / "faults.csv", tmp_path / "model.json"
     known.write_text(f"machine,start,end\nnode3,{EPOCH + 1200},{EPOCH + 2400}\n")
 
-    learned = machines.learn([str(table)], known, model, seed=0)
+    learned = machines.learn([str(table)], model, seed=0, faults_path=known)
     assert (learned["metrics"], learned["order"]) == (["load", "pfc_rate"], ["load"])
 
     for options, first in (([], "node2"), (["--model", model], "node1")):

@@ -60,7 +60,7 @@ def test_a_sample_is_bounded_and_weighted_back_and_falls_back_on_robust(monkeypa
 
 
 def test_the_report_says_where_labels_were_missing(capsys):
-    operations.tell({"operations": 5000, "abnormal": 30, "labelled": 1000, "examples": 99}, Path())
+    operations.tell({"operations": 5000, "abnormal": 30, "labelled": 1000, "examples": 99})
 
     assert "4,000 have no label" in capsys.readouterr().out
 

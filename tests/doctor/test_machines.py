@@ -1,8 +1,10 @@
 """The doctor names the machine that stays apart from its peers, and no other."""
 
+import re
+
 import numpy as np
 import pytest
-from support.command import report
+from support.command import forefeed, report
 from support.machine_metrics import busy, during, faulty, scrapes, write_parts, write_table
 
 UTILISATION = "DCGM_FI_DEV_GPU_UTIL"
@@ -257,3 +259,71 @@ def test_cores_count_together(tmp_path):
     path = write_parts(tmp_path / "a.json", "node_cpu_seconds_total", parts)
 
     assert named(report("doctor", path)) == ["node1"]
+
+
+def restless_fleet(restless: int, end: float = np.inf) -> dict:
+    """Eight metrics, of which node4 has more noise in the first few from second 900 on."""
+
+    def metric(seed):
+        calm, wild = busy(5, seed, noise=0.01), busy(5, seed, noise=0.045)
+
+        def course(machine, times):
+            is_wild = during(times, 900, end) & (machine == 4) & (seed < restless)
+            return np.where(is_wild, wild(machine, times), calm(machine, times))
+
+        return course
+
+    return {f"load{seed}": metric(seed) for seed in range(8)}
+
+
+def test_slight_unrest_adds_up_over_metrics(examine):
+    (finding,) = examine(restless_fleet(3))["findings"]
+
+    assert finding["machines"] == ["node4"]
+    assert finding["evidence"].count("less steady") == 2
+    assert re.search(r"by 0\.2\d+, against a median of 0\.0\d+ on 6", finding["evidence"])
+
+
+@pytest.mark.parametrize(("restless", "end"), [(8, np.inf), (3, 1080)], ids=["all", "brief"])
+def test_slight_unrest_of_all_metrics_or_for_a_moment_is_no_fault(examine, restless, end):
+    assert named(examine(restless_fleet(restless, end))) == []
+
+
+def test_a_few_rare_readings_that_are_high_by_chance_raise_nothing(examine):
+    metrics = {f"load{seed}": busy(5, seed, noise=0.15) for seed in range(40)}
+
+    assert named(examine(metrics, times=scrapes(5, 3600, 60))) == []
+
+
+def test_half_of_the_machines_are_named_in_a_caveat(examine):
+    course = faulty(faulty(busy(80), 1, 0.3, 900), 2, 0.3, 900)
+    result = examine({UTILISATION: course}, times=scrapes(4))
+
+    assert named(result) == []
+    assert "do not behave alike" in result["verdict"]
+    assert "two groups" in caveats(result)
+    assert "on node1 and node2," in caveats(result)
+    assert examine({UTILISATION: course}, times=scrapes(8))["caveats"] == []
+
+
+def test_the_one_of_three_that_did_not_change_is_not_accused(examine):
+    course = faulty(faulty(busy(80), 1, 0.3, 900), 2, 0.3, 900)
+    result = examine({UTILISATION: course}, times=scrapes(3))
+
+    assert named(result) == []
+    assert "node0 kept its level" in caveats(result)
+
+
+def test_a_machine_that_is_accused_is_not_also_excused(examine):
+    result = examine({"load": faulty(busy(5), 1, 2, 900), "log_lines": faulty(busy(5), 1, 3, 0)})
+
+    assert (named(result), result["caveats"]) == (["node1"], [])
+
+
+def test_a_single_scrape_is_told_what_it_lacks(tmp_path):
+    (tmp_path / "node0.txt").write_text("# TYPE node_load1 gauge\nnode_load1 0.5\n")
+    text = forefeed("doctor", tmp_path / "node0.txt").stdout
+
+    assert "single scrape" in text
+    assert "--prometheus" in text
+    assert "0 metrics" not in text

@@ -93,7 +93,7 @@ def test_saved_scrapes_need_times(tmp_path):
 
     found = report("doctor", tmp_path)
     assert (found["findings"], found["metrics"]["judged"]) == ([], False)
-    assert "too short" in found["caveats"][0]
+    assert "single scrape" in found["caveats"][0]
 
 
 def history() -> list[str]:

@@ -1,16 +1,19 @@
 """What every `forefeed learn` does: it takes examples from the doctor, and writes a model."""
 
+import argparse
 import contextlib
 import importlib.util
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from forefeed.commands import as_command
 from forefeed.errors import InvalidError
 
 
@@ -75,3 +78,28 @@ def write_model(model: dict[str, Any], path: Path) -> None:
         raise InvalidError(f"writing {path}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def main(
+    subject: str,
+    learn: Callable[..., dict[str, Any]],
+    tell: Callable[[dict[str, Any]], None],
+    *path_options: str,
+) -> None:
+    """`learn` is given the paths, the destination, the seed, and then each of `path_options`."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--out", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("paths", nargs="+")
+    names = [parser.add_argument(option, type=Path).dest for option in path_options]
+    words = parser.parse_args()
+
+    with as_command(f"learn {subject}"):
+        fitting = learn(words.paths, words.out, words.seed, *(vars(words)[name] for name in names))
+
+    if words.json:
+        print(json.dumps(fitting, indent=2))
+    else:
+        tell(fitting)
+        print(f"Use it with: forefeed doctor PATH --model {shlex.quote(str(words.out))}")

@@ -1,12 +1,8 @@
 """The rest of `forefeed learn machines`, once it has checked its words."""
 
-import argparse
-import json
-import shlex
 from pathlib import Path
 from typing import Any
 
-from forefeed.commands import as_command
 from forefeed.errors import InvalidError
 from forefeed.learning import doctor, faults
 from forefeed.learning.windows import Examples
@@ -60,7 +56,7 @@ def fit_vaes(examples: Examples, seed: int) -> dict[str, Any]:
     return {metric: vae.fit(examples.healthy[metric], seed).weights() for metric in metrics}
 
 
-def learn(paths: list[str], faults_path: Path | None, out: Path, seed: int) -> dict[str, Any]:
+def learn(paths: list[str], out: Path, seed: int, faults_path: Path | None) -> dict[str, Any]:
     doctor.require("torch", *["sklearn"] * bool(faults_path))
     doctor.check_destination(out)
 
@@ -75,32 +71,12 @@ def learn(paths: list[str], faults_path: Path | None, out: Path, seed: int) -> d
     return fitting | {"metrics": list(vaes), "order": order}
 
 
-def tell(fitting: dict[str, Any], out: Path) -> None:
+def tell(fitting: dict[str, Any]) -> None:
     print(f"Fitted {len(fitting['metrics'])} VAEs, from {fitting['windows']:,} healthy windows.")
 
     if fitting["order"]:
         print(f"These metrics come first: {', '.join(map(repr, fitting['order']))}.")
 
-    print(f"Use it with: forefeed doctor PATH --model {shlex.quote(str(out))}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--out", type=Path)
-    parser.add_argument("--faults", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("paths", nargs="+")
-    words = parser.parse_args()
-
-    with as_command("learn machines"):
-        fitting = learn(words.paths, words.faults, words.out, words.seed)
-
-    if words.json:
-        print(json.dumps(fitting, indent=2))
-    else:
-        tell(fitting, words.out)
-
 
 if __name__ == "__main__":
-    main()
+    doctor.main("machines", learn, tell, "--faults")

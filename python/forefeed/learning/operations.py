@@ -1,11 +1,7 @@
 """The rest of `forefeed learn operations`, once it has checked its words."""
 
-import argparse
-import json
-import shlex
 from pathlib import Path
 
-from forefeed.commands import as_command
 from forefeed.errors import InvalidError
 from forefeed.learning import doctor
 from forefeed.learning.features import Sample
@@ -49,7 +45,7 @@ def learn(paths: list[str], out: Path, seed: int) -> dict[str, int]:
     return fitting
 
 
-def tell(fitting: dict[str, int], out: Path) -> None:
+def tell(fitting: dict[str, int]) -> None:
     print(
         f"Fitted a forest on {fitting['examples']:,} of {fitting['operations']:,} operations, "
         f"of which {fitting['abnormal']:,} are abnormal."
@@ -58,25 +54,6 @@ def tell(fitting: dict[str, int], out: Path) -> None:
     if unlabelled := fitting["operations"] - fitting["labelled"]:
         print(f"{unlabelled:,} have no label, so the doctor's robust statistics judged those.")
 
-    print(f"Use it with: forefeed doctor PATH --model {shlex.quote(str(out))}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--out", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("paths", nargs="+")
-    words = parser.parse_args()
-
-    with as_command("learn operations"):
-        fitting = learn(words.paths, words.out, words.seed)
-
-    if words.json:
-        print(json.dumps(fitting, indent=2))
-    else:
-        tell(fitting, words.out)
-
 
 if __name__ == "__main__":
-    main()
+    doctor.main("operations", learn, tell)
