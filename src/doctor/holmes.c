@@ -121,6 +121,28 @@ static void note_repeated_steps(struct fore_inquiry *inquiry)
                           fore_job_name(graph->job));
 }
 
+static bool is_work_inferred_from_gaps(const struct fore_graph *graph)
+{
+    for (size_t i = 0; i < graph->pacesetter->operation_count; i++) {
+        if (graph->pacesetter->operations[i].kind == FORE_OPERATION_COMPUTE)
+            return false;
+    }
+    return fore_job_source(graph->job) == FORE_SOURCE_TIMELINE;
+}
+
+static void blame_known_stages(struct fore_inquiry *inquiry, struct fore_stages stages)
+{
+    if (stages.count > 1 && is_work_inferred_from_gaps(&inquiry->graph)) {
+        stages.items++;
+        stages.count--;
+        fore_diagnosis_caveat(inquiry->graph.diagnosis,
+                              "Work was inferred from the gaps between messages. They show only "
+                              "part of the first stage's, which was not compared with the others.");
+    }
+
+    fore_blame_stages(inquiry, &stages);
+}
+
 static void blame_own_time(struct fore_inquiry *inquiry)
 {
     struct fore_stages stages = {0};
@@ -131,7 +153,7 @@ static void blame_own_time(struct fore_inquiry *inquiry)
         fore_blame_ranks(inquiry, &stages, FORE_MEASURE_CHECKPOINT);
         fore_blame_shared_waits(inquiry, &stages, FORE_MEASURE_DATA);
         fore_blame_shared_waits(inquiry, &stages, FORE_MEASURE_CHECKPOINT);
-        fore_blame_stages(inquiry, &stages);
+        blame_known_stages(inquiry, stages);
     } else {
         inquiry->graph.diagnosis->failed = true;
     }
@@ -189,7 +211,8 @@ static void note_lone_spike(const struct fore_inquiry *inquiry)
                           fore_phrase_seconds(expected).text, where);
 }
 
-static void note_general_slowing(struct fore_inquiry *inquiry)
+/* Returns whether there was any. */
+static bool note_general_slowing(struct fore_inquiry *inquiry)
 {
     const struct fore_course *course = &inquiry->course;
     double *delays = fore_graph_new_series(&inquiry->graph);
@@ -197,7 +220,7 @@ static void note_general_slowing(struct fore_inquiry *inquiry)
 
     if (delays == NULL) {
         inquiry->graph.diagnosis->failed = true;
-        return;
+        return false;
     }
 
     for (size_t step = 0; step < course->count; step++)
@@ -205,7 +228,10 @@ static void note_general_slowing(struct fore_inquiry *inquiry)
 
     struct fore_spell spell = fore_spell_judge(course, delays, 2 * fore_least_delay(course));
 
-    if (spell.pattern == FORE_PATTERN_LASTING || spell.pattern == FORE_PATTERN_PERIODIC) {
+    bool is_slowing =
+        spell.pattern == FORE_PATTERN_LASTING || spell.pattern == FORE_PATTERN_PERIODIC;
+
+    if (is_slowing) {
         fore_charge_print_when(inquiry, &spell, &when);
         fore_diagnosis_caveat(inquiry->graph.diagnosis,
                               "Steps take about %s longer %s, and no rank or link stands out.",
@@ -215,6 +241,7 @@ static void note_general_slowing(struct fore_inquiry *inquiry)
 
     fore_buffer_fini(&when);
     free(delays);
+    return is_slowing;
 }
 
 static enum fore_status judge(struct fore_inquiry *inquiry, struct fore_error *error)
@@ -240,8 +267,10 @@ static enum fore_status judge(struct fore_inquiry *inquiry, struct fore_error *e
     }
 
     doubt_unless_compared(inquiry);
-    note_general_slowing(inquiry);
-    note_lone_spike(inquiry);
+
+    if (!note_general_slowing(inquiry))
+        note_lone_spike(inquiry);
+
     return FORE_OK;
 }
 

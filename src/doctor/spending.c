@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#define BACKWARD_PER_FORWARD_LEAST 1.5
+
 /* The events that start in one step. */
 struct stretch {
     const struct fore_event *events;
@@ -95,7 +97,7 @@ static double gap_after(struct stretch stretch, size_t place)
     return NAN;
 }
 
-static double gap_before(struct stretch stretch, size_t place)
+static double gap_before(struct stretch stretch, size_t place, int64_t step_start_ns)
 {
     const struct fore_event *event = &stretch.events[place];
 
@@ -103,49 +105,63 @@ static double gap_before(struct stretch stretch, size_t place)
         if (stretch.events[i - 1].end_ns + FORE_TOGETHER_NS < event->start_ns)
             return fore_seconds_between(stretch.events[i - 1].end_ns, event->start_ns);
     }
-    return NAN;
+    return event->start_ns > step_start_ns ? fore_seconds_between(step_start_ns, event->start_ns)
+                                           : NAN;
 }
 
 /* Each message sets off the same work, and the shortest gap after one is that work with no wait. */
-static double work_on_chain(struct stretch stretch, const struct fore_chain *chain,
-                            double (*gap)(struct stretch, size_t))
+static double work_after_receives(struct stretch stretch, const struct fore_chain *chain)
 {
     double shortest = NAN;
     double count = 0;
 
     for (size_t i = 0; i < stretch.count; i++) {
         if (fore_circuit_compare(&stretch.events[i].circuit, &chain->circuit) == 0) {
-            shortest = fmin(shortest, gap(stretch, i));
+            shortest = fmin(shortest, gap_after(stretch, i));
             count++;
         }
     }
     return count > 0 ? count * shortest : 0;
 }
 
-/* Nothing sets off the first stage's forward passes, so they are taken from before its sends. */
+/* The first stage may wait in every gap but those before its first receive, which are its forward
+ * passes. They stand for its backward passes too. */
+static double work_of_first_stage(struct stretch stretch, int64_t step_start_ns)
+{
+    double forward = NAN;
+    double send_count = 0;
+    bool has_received = false;
+
+    for (size_t i = 0; i < stretch.count; i++) {
+        enum fore_operation_kind kind = stretch.events[i].operation->kind;
+
+        has_received |= kind == FORE_OPERATION_RECEIVE;
+        send_count += kind == FORE_OPERATION_SEND;
+
+        if (kind == FORE_OPERATION_SEND && !has_received)
+            forward = fmin(forward, gap_before(stretch, i, step_start_ns));
+    }
+    return send_count * forward * (1 + BACKWARD_PER_FORWARD_LEAST);
+}
+
 static double work_between_messages(const struct fore_track *track,
                                     const struct fore_step_span *span)
 {
     struct stretch stretch = stretch_between(track, span->start_ns, span->end_ns);
     size_t first = 0;
+    double seconds = 0;
 
     while (first < stretch.count && !stretch.events[first].circuit.is_pair)
         first++;
 
     if (first == stretch.count)
         return NAN;
-
-    bool is_first_stage = stretch.events[first].operation->kind == FORE_OPERATION_SEND;
-    double seconds = 0;
+    if (stretch.events[first].operation->kind == FORE_OPERATION_SEND)
+        return work_of_first_stage(stretch, span->start_ns);
 
     for (size_t i = 0; i < track->chain_count; i++) {
-        const struct fore_chain *chain = &track->chains[i];
-        enum fore_operation_kind kind = chain->events[0]->operation->kind;
-
-        if (kind == FORE_OPERATION_RECEIVE)
-            seconds += work_on_chain(stretch, chain, gap_after);
-        else if (kind == FORE_OPERATION_SEND && is_first_stage)
-            seconds += work_on_chain(stretch, chain, gap_before);
+        if (track->chains[i].events[0]->operation->kind == FORE_OPERATION_RECEIVE)
+            seconds += work_after_receives(stretch, &track->chains[i]);
     }
     return seconds;
 }

@@ -56,8 +56,6 @@ struct timeline {
 
     struct fore_words places;       /* of replica, stage and slice */
     struct fore_buffer place_ranks; /* uint32_t */
-    struct fore_words step_numbers;
-    struct fore_buffer steps; /* struct fore_operation */
 
     /* The arguments of the event at hand. */
     int64_t step;
@@ -119,29 +117,6 @@ static void name_row(struct timeline *timeline, struct row *row,
         timeline->stage_count = stage + 1;
 }
 
-/* All rows have one clock, and a step lasts from its first event on any of them to its last. */
-static void widen_step(struct timeline *timeline, const struct fore_operation *operation)
-{
-    struct fore_view key = {(const uint8_t *)&operation->step, sizeof operation->step};
-    uint32_t word = fore_words_add(&timeline->step_numbers, key);
-    struct fore_operation *step =
-        word > 0 ? fore_item_at(&timeline->steps, word - 1, sizeof *step) : NULL;
-
-    if (step == NULL)
-        return;
-
-    bool is_new = step->kind != FORE_OPERATION_STEP;
-
-    if (is_new)
-        *step = fore_operation_blank(FORE_OPERATION_STEP);
-    if (is_new || operation->start_ns < step->start_ns)
-        step->start_ns = operation->start_ns;
-    if (is_new || operation->end_ns > step->end_ns)
-        step->end_ns = operation->end_ns;
-
-    step->step = operation->step;
-}
-
 static void keep_span(struct timeline *timeline, struct row *row,
                       const struct fore_chrome_event *event)
 {
@@ -166,7 +141,6 @@ static void keep_span(struct timeline *timeline, struct row *row,
         operation.sequence =
             timeline->step * FORE_STEP_SEQUENCES + 2 * timeline->turn + activity->is_backward;
 
-    widen_step(timeline, &operation);
     fore_buffer_append(&row->operations, &operation, sizeof operation);
 }
 
@@ -245,7 +219,6 @@ static void add_row(struct timeline *timeline, uint32_t rank, struct row *row)
         operations[i].peer = peers[activity->reach];
     }
 
-    fore_buffer_append(&row->operations, timeline->steps.data, timeline->steps.length);
     fore_job_builder_add_steps(builder, rank, &row->operations);
 }
 
@@ -290,15 +263,12 @@ static enum fore_status read_timeline(const struct fore_evidence_file *file,
         fore_buffer_fini(&row->operations);
     }
 
-    builder->failed |= timeline.rows.failed || timeline.places.failed ||
-                       timeline.place_ranks.failed || timeline.step_numbers.failed ||
-                       timeline.steps.failed;
+    builder->failed |=
+        timeline.rows.failed || timeline.places.failed || timeline.place_ranks.failed;
 
     fore_buffer_fini(&timeline.rows);
     fore_words_fini(&timeline.places);
     fore_buffer_fini(&timeline.place_ranks);
-    fore_words_fini(&timeline.step_numbers);
-    fore_buffer_fini(&timeline.steps);
     return status;
 }
 

@@ -236,10 +236,7 @@ def test_a_timeline_gives_ranks_neighbours_and_groups(tmp_path):
         ("params-all-gather", [0, 2]),
         ("embedding-grads-all-reduce", [2, 10]),
     ]
-    assert fields(job, 2, "kind step start end", "step compute") == [
-        ("step", 3, 0, 7000),
-        ("compute", 3, 1000, 2000),
-    ]
+    assert fields(job, 2, "kind step start end", "step compute") == [("compute", 3, 1000, 2000)]
 
 
 def test_a_timeline_that_has_lost_its_names_says_why(tmp_path):

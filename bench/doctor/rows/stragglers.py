@@ -45,7 +45,7 @@ def run(stage: Stage) -> list[Table]:
 
         answer = product.doctor(stripped)
         first = next(iter(answer["findings"]), None)
-        is_met = first is not None and is_right(trial, first)
+        is_met = len(answer["findings"]) == 1 and is_right(trial, first)
         found = f"{first['kind']}, ranks {first['ranks']}" if first else "no finding"
 
         lines.append(
@@ -55,7 +55,8 @@ def run(stage: Stage) -> list[Table]:
 
     method = (
         "In AR the authors slowed rank 0 on purpose, and in ST the last stage is too long. "
-        "All events of computation, of the optimiser and of garbage collection are taken out first."
+        "All events of computation, of the optimiser and of garbage collection are taken out "
+        "first. There must be no second finding."
     )
 
     return [Table(TITLE, method, "right", "{:.0f}", True, lines, targets)]
