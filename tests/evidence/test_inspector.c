@@ -42,7 +42,7 @@ static struct fore_job *job_of(const struct line *lines)
     fore_buffer_print(&text, "{\"header\":{\"id\":\"0x");
 
     struct fore_byte_window window = fore_byte_window_of(fore_buffer_view(&text));
-    struct fore_evidence_file file = {"a-pid1.log", "a-pid1.log", FORE_NO_RANK};
+    struct fore_evidence_file file = {"a-pid1.log", "a-pid1.log", FORE_NO_RANK, 0};
 
     assert_ptr_equal(fore_evidence_reader_find(&file, fore_buffer_view(&text)),
                      &fore_inspector_reader);
