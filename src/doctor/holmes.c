@@ -191,7 +191,8 @@ static void note_lone_spike(const struct fore_inquiry *inquiry)
 {
     const struct fore_root *root = FORE_ITEMS(inquiry->roots, struct fore_root);
 
-    if (inquiry->roots.length == 0)
+    /* In a short record, the first step may be one that warms up. */
+    if (inquiry->roots.length == 0 || root->step == 0)
         return;
 
     double seconds = inquiry->course.seconds[root->step];
