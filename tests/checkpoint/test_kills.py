@@ -11,6 +11,7 @@ import pytest
 import torch.distributed as dist
 from forefeed import ForefeedWarning
 from forefeed.torch import Checkpointer
+from support import faults
 from support.disks import LoopDisk, before_disk_step, require_disk_steps
 from support.programs import missing
 from support.ranks import Job, run_ranks
@@ -228,11 +229,15 @@ def save_until_disk_step(number, disk, url, step, elements, buffer):
         disk.cut_power()
 
 
-def stop_at_each_disk_step(url, disk, buffer, elements=SMALL):
+def stop_at_each_disk_step(url, disk, buffer, elements=SMALL, proxy=None):
     """Yields the step of each later save, once that is committed."""
     require_disk_steps()
     save(url, 0, buffer_dir=buffer)
     survived = []
+
+    # The upload goes on beside the buffer's steps, and could be committed before the first of them.
+    if proxy is not None:
+        proxy.inject(faults.answer(503), method="PUT", path="/commit-", times=None)
 
     for number in itertools.count():
         old, new, later = 2 * number, 2 * number + 1, 2 * number + 2
@@ -241,6 +246,8 @@ def stop_at_each_disk_step(url, disk, buffer, elements=SMALL):
             [ending] = job.endings()
         if disk is not None:
             disk.reboot()
+        if proxy is not None:
+            proxy.reset()
 
         assert ending.failure == ""
         newest = listed(url)[-1]
@@ -267,8 +274,8 @@ def test_a_power_cut_at_each_step_under_the_origin(disk):
         assert_only([later], names_in(disk.path / "run"))
 
 
-def test_a_power_cut_at_each_step_under_the_buffer(disk, bucket):
-    for later in stop_at_each_disk_step(bucket.url, disk, disk.path / "buffer"):
+def test_a_power_cut_at_each_step_under_the_buffer(disk, proxy, bucket):
+    for later in stop_at_each_disk_step(bucket.url, disk, disk.path / "buffer", proxy=proxy):
         assert_bucket_has_only([later], bucket)
         assert steps_in(names_in(disk.path)) == [later]
 
